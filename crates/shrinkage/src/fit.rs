@@ -1,0 +1,166 @@
+//! The result of one fit.
+
+use std::sync::Arc;
+
+use crate::design::{Feature, Matrix, Normalization};
+use crate::error::{Error, Result, check_each, check_length};
+use crate::linalg::Runtime;
+use crate::path::Point;
+use crate::penalty::{Clusters, Layout, Operator};
+use crate::solver::{Report, Task, Termination};
+
+/// The penalty saw the coefficients of the columns `(x - centers) / scales`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Preprocessing {
+    /// Zero without normalisation or without an intercept.
+    pub centers: Vec<f64>,
+    /// One without normalisation, and for a constant column.
+    pub scales: Vec<f64>,
+}
+
+impl Preprocessing {
+    pub(crate) fn new(task: &Task, width: usize, normalization: Normalization) -> Self {
+        let (mut centers, mut scales) = (vec![0.0; width], vec![1.0; width]);
+        for feature in task.features.iter().filter(|_| normalization == Normalization::Auto) {
+            (centers[feature.index], scales[feature.index]) = (feature.centre, 1.0 / feature.factor);
+        }
+        Self { centers, scales }
+    }
+}
+
+/// What the fits of one path have in common.
+pub(crate) struct Shared {
+    pub(crate) layout: Layout,
+    pub(crate) penalty: Arc<dyn Operator>,
+    pub(crate) preprocessing: Preprocessing,
+    pub(crate) needs_offset: bool,
+}
+
+/// Fitted coefficients, their structure and their certificate. It keeps no training data.
+#[derive(Clone)]
+pub struct Fit {
+    strength: f64,
+    coefficients: Vec<f64>,
+    intercept: f64,
+    clusters: Clusters,
+    report: Report,
+    shared: Arc<Shared>,
+}
+
+macro_rules! readers {
+    ($($(#[$doc:meta])* $name:ident: $type:ty = $($field:ident).+;)*) => {
+        $($(#[$doc])*
+        pub fn $name(&self) -> $type {
+            self.$($field).+
+        })*
+    };
+}
+
+impl Fit {
+    pub(crate) fn new(strength: f64, point: &Point, shared: Arc<Shared>) -> Self {
+        let spread = |values: &[f64]| {
+            let mut dense = vec![0.0; shared.layout.width];
+            point.columns.iter().zip(values).for_each(|(&column, &value)| dense[column] = value);
+            dense
+        };
+        let clusters = shared.layout.clusters(&*shared.penalty, &spread(&point.theta));
+        let coefficients = spread(&point.coefficients);
+        Self { strength, coefficients, intercept: point.intercept, clusters, report: point.report, shared }
+    }
+
+    readers! {
+        /// The resolved `lambda1`, or the multiple of a fusion penalty's two strengths.
+        strength: f64 = strength;
+        /// On the original scale.
+        intercept: f64 = intercept;
+        /// The solver's whole account.
+        report: Report = report;
+        /// Why the solver stopped. Check it before relying on the fit.
+        termination: Termination = report.termination;
+        /// The loss plus the penalty.
+        objective: f64 = report.objective;
+        /// An upper bound on the objective's distance from the optimum.
+        duality_gap: f64 = report.duality_gap;
+        /// The effective number of coefficients, not counting the intercept.
+        degrees_of_freedom: f64 = report.degrees_of_freedom;
+        /// The last proximal step size, from the solvers that have one.
+        step: Option<f64> = report.step;
+        /// The largest entry of the last proximal-gradient mapping, from the solvers that stop on it.
+        mapping: Option<f64> = report.mapping;
+        /// Proximal-gradient steps.
+        pg_steps: usize = report.counters.pg_steps;
+        /// Complete sweeps.
+        coordinate_sweeps: usize = report.counters.coordinate_sweeps;
+        /// Evaluations of the stopping test.
+        diagnostic_checks: usize = report.counters.diagnostic_checks;
+        /// Doublings of the proximal step's curvature.
+        backtracks: usize = report.counters.backtracks;
+        /// Accepted reweighting steps.
+        outer_iterations: usize = report.counters.outer_iterations;
+        /// Halvings of those steps.
+        outer_backtracks: usize = report.counters.outer_backtracks;
+    }
+
+    /// On the original scale. Columns of unequal scale have unequal coefficients within one cluster.
+    pub fn coefficients(&self) -> &[f64] {
+        &self.coefficients
+    }
+
+    /// Each column's place in [`Self::cluster_values`].
+    pub fn cluster_labels(&self) -> &[usize] {
+        &self.clusters.labels
+    }
+
+    /// The clusters' values on the optimisation scale. They increase strictly, except that a chain or graph lists its
+    /// connected segments in column order, and that each group lists its own in turn.
+    pub fn cluster_values(&self) -> &[f64] {
+        &self.clusters.values
+    }
+
+    /// Each column's sign within its cluster: all one, except under SLOPE, whose clusters are magnitudes.
+    pub fn cluster_signs(&self) -> &[i8] {
+        &self.clusters.signs
+    }
+
+    /// How the columns were normalised.
+    pub fn preprocessing(&self) -> &Preprocessing {
+        &self.shared.preprocessing
+    }
+
+    /// The linear predictor, which for a binomial fit is the logit. A fit trained with an offset refuses.
+    pub fn predict(&self, x: &dyn Matrix) -> Result<Vec<f64>> {
+        if self.shared.needs_offset {
+            return Err(Error::invalid("offset", "is needed, since the fit was trained with one: use predict_with_offset"));
+        }
+        self.linear(x)
+    }
+
+    /// The linear predictor with `offset` added.
+    pub fn predict_with_offset(&self, x: &dyn Matrix, offset: &[f64]) -> Result<Vec<f64>> {
+        let eta = self.linear(x)?;
+        check_length("offset", offset.len(), eta.len())?;
+        check_each("offset", offset, "finite", f64::is_finite)?;
+        Ok(eta.iter().zip(offset).map(|(eta, offset)| eta + offset).collect())
+    }
+
+    fn linear(&self, x: &dyn Matrix) -> Result<Vec<f64>> {
+        let storage = x.storage()?;
+        let ((rows, columns), expected) = (storage.shape(), self.coefficients.len());
+        if columns != expected {
+            return Err(Error::invalid("x", format!("has {columns} columns, but the fit has {expected}")));
+        }
+        storage.validate()?;
+        let (features, mut eta) = ((0..columns).map(Feature::raw).collect::<Vec<_>>(), vec![0.0; rows]);
+        storage.multiply(&features, &self.coefficients, &mut eta, &Runtime::new(None, None));
+        Ok(eta.iter().map(|eta| eta + self.intercept).collect())
+    }
+}
+
+impl std::fmt::Debug for Fit {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { strength, coefficients, intercept, report, .. } = self;
+        let mut fields = f.debug_struct("Fit");
+        fields.field("strength", strength).field("coefficients", coefficients).field("intercept", intercept);
+        fields.field("report", report).finish_non_exhaustive()
+    }
+}

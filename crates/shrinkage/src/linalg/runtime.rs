@@ -1,0 +1,120 @@
+//! Threads and interruption for one call.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, OnceLock};
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::error::{Error, Result};
+
+/// Watches a running fit.
+pub trait Monitor: Sync {
+    /// Whether to give up with [`Error::Interrupted`]. Called often, and from any thread.
+    fn interrupted(&self) -> bool {
+        false
+    }
+
+    /// Called on the calling thread each time a point of a path is done.
+    fn finished_point(&self) {}
+}
+
+/// The threads that a call may use, and its way to learn that it should stop.
+pub struct Runtime<'a> {
+    threads: usize,
+    monitor: Option<&'a dyn Monitor>,
+    stopped: AtomicBool,
+}
+
+impl<'a> Runtime<'a> {
+    /// Nanoseconds of work that repay waking a thread.
+    pub(crate) const GRAIN: f64 = 80_000.0;
+
+    pub(crate) fn new(threads: Option<usize>, monitor: Option<&'a dyn Monitor>) -> Self {
+        Self { threads: threads.unwrap_or_else(default_threads), monitor, stopped: AtomicBool::new(false) }
+    }
+
+    /// Once true, true for good. Kernels that see it return early with garbage, which [`Self::check`] discards.
+    pub(crate) fn stopped(&self) -> bool {
+        if !self.stopped.load(Ordering::Relaxed) && self.monitor.is_some_and(Monitor::interrupted) {
+            self.stopped.store(true, Ordering::Relaxed);
+        }
+        self.stopped.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        if self.stopped() { Err(Error::Interrupted) } else { Ok(()) }
+    }
+
+    pub(crate) fn finished_point(&self) -> Result<()> {
+        self.monitor.inspect(|monitor| monitor.finished_point());
+        self.check()
+    }
+
+    /// The size of the equal shares into which `len` items, costing `nanoseconds` in all, should be cut.
+    pub(crate) fn share(&self, len: usize, nanoseconds: f64) -> usize {
+        len.div_ceil(((nanoseconds / Self::GRAIN) as usize).clamp(1, self.threads)).max(1)
+    }
+
+    /// Runs `job(start, share)` on shares of `out`.
+    pub(crate) fn split<T: Send>(&self, out: &mut [T], nanoseconds: f64, job: impl Fn(usize, &mut [T]) + Sync) {
+        let share = self.share(out.len(), nanoseconds);
+        self.each(out.chunks_mut(share).enumerate(), |(k, out)| job(k * share, out));
+    }
+
+    /// Runs `job` on shares of `0..len` and merges the results in order, so that they never depend on timing.
+    pub(crate) fn reduce<T: Send>(
+        &self,
+        len: usize,
+        nanoseconds: f64,
+        job: impl Fn(Range<usize>) -> T + Sync,
+        merge: impl Fn(T, T) -> T,
+    ) -> T {
+        let share = self.share(len, nanoseconds);
+        if share >= len {
+            return job(0..len);
+        }
+        let mut results: Vec<Option<T>> = (0..len.div_ceil(share)).map(|_| None).collect();
+        self.each(results.iter_mut().enumerate(), |(k, result)| {
+            *result = Some(job(k * share..len.min((k + 1) * share)));
+        });
+        results.into_iter().flatten().reduce(merge).expect("at least two shares")
+    }
+
+    /// Runs the first task on the calling thread, which alone may see signals, and the others on the pool.
+    pub(crate) fn each<T: Send>(&self, mut tasks: impl ExactSizeIterator<Item = T>, job: impl Fn(T) + Sync) {
+        let Some(pool) = (tasks.len() > 1).then(|| pool(self.threads - 1)).flatten() else {
+            return tasks.for_each(job);
+        };
+        pool.in_place_scope(|scope| {
+            let (first, job) = (tasks.next(), &job);
+            tasks.for_each(|task| scope.spawn(move |_| job(task)));
+            first.map(job);
+        });
+    }
+}
+
+/// A private pool for this process: one inherited through `fork` has no threads. `None` if none can be had.
+fn pool(workers: usize) -> Option<&'static ThreadPool> {
+    static POOLS: Mutex<Vec<((u32, usize), &'static ThreadPool)>> = Mutex::new(Vec::new());
+    // A lock held at the moment of a fork stays held in the child, so never wait for it.
+    let mut pools = POOLS.try_lock().ok()?;
+    let key = (std::process::id(), workers.max(1));
+    if let Some(&(_, pool)) = pools.iter().find(|(known, _)| *known == key) {
+        return Some(pool);
+    }
+    crate::error::check_memory("threads", key.1 << 20).ok()?;
+    let pool = &*Box::leak(Box::new(ThreadPoolBuilder::new().num_threads(key.1).build().ok()?));
+    pools.push((key, pool));
+    Some(pool)
+}
+
+/// The number of threads that a fit uses unless told otherwise: `RAYON_NUM_THREADS`, else `OMP_NUM_THREADS`
+/// (which joblib sets in its workers), else the available cores.
+pub fn default_threads() -> usize {
+    static CORES: OnceLock<usize> = OnceLock::new();
+    ["RAYON_NUM_THREADS", "OMP_NUM_THREADS"]
+        .iter()
+        .find_map(|name| std::env::var(name).ok()?.parse().ok().filter(|&threads| threads > 0))
+        .unwrap_or_else(|| *CORES.get_or_init(|| std::thread::available_parallelism().map_or(1, usize::from)))
+}

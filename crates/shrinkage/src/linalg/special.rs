@@ -1,0 +1,85 @@
+//! `exp` and `ln` without branches or calls, so that loops over them vectorise. Both are good to two ulps.
+
+const LN2_HIGH: f64 = 0.693_147_180_369_123_8;
+const LN2_LOW: f64 = 1.908_214_929_270_587_7e-10;
+/// Adding this leaves the nearest integer in the low bits of a double.
+const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
+
+/// Evaluates a polynomial, lowest coefficient first, as two interleaved Horner chains.
+#[inline(always)]
+fn polynomial<const N: usize>(x: f64, coefficients: &[[f64; 2]; N]) -> f64 {
+    let (square, [mut even, mut odd]) = (x * x, coefficients[N - 1]);
+    for k in (0..N - 1).rev() {
+        even = even * square + coefficients[k][0];
+        odd = odd * square + coefficients[k][1];
+    }
+    even + odd * x
+}
+
+/// `e^x`, saturating at `e^-700` and `e^700` so that it is never zero or infinite.
+#[inline(always)]
+pub(crate) fn exp(x: f64) -> f64 {
+    /// `1 / k!` from `k = 2`.
+    const TAYLOR: [[f64; 2]; 6] = [
+        [1.0 / 2.0, 1.0 / 6.0],
+        [1.0 / 24.0, 1.0 / 120.0],
+        [1.0 / 720.0, 1.0 / 5040.0],
+        [1.0 / 40320.0, 1.0 / 362880.0],
+        [1.0 / 3628800.0, 1.0 / 39916800.0],
+        [1.0 / 479001600.0, 1.0 / 6227020800.0],
+    ];
+    let x = x.clamp(-700.0, 700.0);
+    let shifted = x * std::f64::consts::LOG2_E + ROUNDER;
+    let exponent = shifted - ROUNDER;
+    let rest = (x - exponent * LN2_HIGH) - exponent * LN2_LOW;
+    let power = f64::from_bits(shifted.to_bits().wrapping_add(1023) << 52);
+    power * (1.0 + (rest + rest * rest * polynomial(rest, &TAYLOR)))
+}
+
+/// The natural logarithm. Arguments below the least normal number count as that number.
+#[inline(always)]
+pub(crate) fn ln(x: f64) -> f64 {
+    /// `2 / k` for odd `k` from 3: the series of `2 atanh`.
+    const SERIES: [[f64; 2]; 5] = [
+        [2.0 / 3.0, 2.0 / 5.0],
+        [2.0 / 7.0, 2.0 / 9.0],
+        [2.0 / 11.0, 2.0 / 13.0],
+        [2.0 / 15.0, 2.0 / 17.0],
+        [2.0 / 19.0, 2.0 / 21.0],
+    ];
+    let least = std::f64::consts::FRAC_1_SQRT_2.to_bits();
+    let x = if x > f64::MIN_POSITIVE { x } else { f64::MIN_POSITIVE };
+    let bits = x.to_bits().wrapping_add(1f64.to_bits() - least);
+    let exponent = f64::from_bits(ROUNDER.to_bits() | (bits >> 52)) - (ROUNDER + 1023.0);
+    let mantissa = f64::from_bits((bits & ((1 << 52) - 1)).wrapping_add(least));
+    let ratio = (mantissa - 1.0) / (mantissa + 1.0);
+    let square = ratio * ratio;
+    exponent * LN2_HIGH + (2.0 * ratio + (ratio * square * polynomial(square, &SERIES) + exponent * LN2_LOW))
+}
+
+/// The generalised Kullback-Leibler divergence `a ln(a / b) - a + b`, infinite for a negative `a`.
+#[inline(always)]
+pub(crate) fn divergence(a: f64, b: f64) -> f64 {
+    let value = a * ln(a / b) - (a - b);
+    if a > 0.0 {
+        value
+    } else if a == 0.0 {
+        b
+    } else {
+        f64::INFINITY
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn agrees_with_the_standard_library() {
+        for k in -69_900..69_900 {
+            let x = f64::from(k) * 0.010_003;
+            assert!((super::exp(x) / x.exp() - 1.0).abs() < 5e-16, "exp({x})");
+            for y in [x.exp(), 1.0 + x * 1e-3] {
+                assert!((super::ln(y) - y.ln()).abs() <= 5e-16 * y.ln().abs(), "ln({y})");
+            }
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! Weights from an initial estimate (Zou 2006; Wang and Leng 2008).
+
+use std::ops::Range;
+
+use faer::{ColRef, MatRef};
+
+use super::{GroupSlice, Scope};
+use crate::error::{Error, Result, check, check_each, check_length, check_strength};
+
+/// Divides each weight by `(size + eps)^expon`, where the size is that of an initial estimate.
+///
+/// As the flavor of a penalty, a group's size is the root mean square of its fitted values, an edge's size is the
+/// difference across it, and `eps` counts standard deviations of a Gaussian response.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Adaptive {
+    /// Sharpens the contrast between large and small estimates.
+    pub expon: f64,
+    /// Keeps the weight of a zero estimate finite.
+    pub eps: f64,
+    /// Coefficients on the original scale. By default, the plain penalty's at the weakest strength of its default path.
+    pub initial: Option<Vec<f64>>,
+}
+
+impl Default for Adaptive {
+    fn default() -> Self {
+        Self { expon: 1.0, eps: 1e-6, initial: None }
+    }
+}
+
+/// An initial estimate.
+pub(crate) struct Pilot<'a> {
+    pub(crate) theta: &'a [f64],
+    /// The root mean square of the fitted values of a range of coefficients.
+    pub(crate) fitted_norm: &'a dyn Fn(Range<usize>) -> f64,
+    /// The unit of `eps`.
+    pub(crate) unit: f64,
+}
+
+impl Adaptive {
+    /// Checks the parameters.
+    pub fn validate(&self) -> Result<()> {
+        check_strength("expon", self.expon)?;
+        check("eps", self.eps, "finite and positive", |eps| eps.is_finite() && eps > 0.0)?;
+        check_each("initial", self.initial.as_deref().unwrap_or(&[]), "finite", f64::is_finite)
+    }
+
+    /// The factor for a weight. It is capped so that weights stay finite.
+    fn factor(&self, size: f64, unit: f64) -> f64 {
+        (size + self.eps * unit).powf(-self.expon).min(1e140)
+    }
+
+    /// `groups` with the weights `sqrt(size) / (norm + eps)^expon`. The norm is that of the group's part of
+    /// `beta_init` or, given one matrix per group, the root mean square of its fitted values.
+    pub fn adjust_weights(
+        &self,
+        groups: &[GroupSlice],
+        beta_init: &[f64],
+        group_matrices: Option<&[MatRef<'_, f64>]>,
+    ) -> Result<Vec<GroupSlice>> {
+        self.validate()?;
+        check_each("beta_init", beta_init, "finite", f64::is_finite)?;
+        check_length("group_matrices", group_matrices.map_or(groups.len(), <[_]>::len), groups.len())?;
+        let adjust = |(k, group): (usize, &GroupSlice)| {
+            let short = Error::Length { argument: "beta_init", expected: group.end, found: beta_init.len() };
+            let beta = ColRef::from_slice(beta_init.get(group.start..group.end).ok_or(short)?);
+            let norm = match group_matrices.map(|matrices| matrices[k]) {
+                None => beta.norm_l2(),
+                Some(x) if x.ncols() == group.size() && x.nrows() > 0 && x.is_all_finite() => {
+                    (x * beta).norm_l2() / (x.nrows() as f64).sqrt()
+                }
+                Some(_) => {
+                    let problem = format!("must hold {} finite columns for group {}", group.size(), group.name);
+                    return Err(Error::invalid("group_matrices", problem));
+                }
+            };
+            Ok(GroupSlice { weight: (group.size() as f64).sqrt() * self.factor(norm, 1.0), ..group.clone() })
+        };
+        groups.iter().enumerate().map(adjust).collect()
+    }
+}
+
+impl Scope<'_> {
+    /// The factor by which `flavor` multiplies the weight of the coefficients `range`.
+    pub fn group_factor(&self, flavor: Option<&Adaptive>, range: Range<usize>) -> f64 {
+        flavor.zip(self.pilot()).map_or(1.0, |(flavor, (pilot, start))| {
+            flavor.factor((pilot.fitted_norm)(start + range.start..start + range.end), pilot.unit)
+        })
+    }
+
+    /// The factor by which `flavor` multiplies the weight of the difference between the coefficients `i` and `j`.
+    pub fn edge_factor(&self, flavor: Option<&Adaptive>, i: usize, j: usize) -> f64 {
+        flavor.zip(self.pilot()).map_or(1.0, |(flavor, (pilot, start))| {
+            flavor.factor((pilot.theta[start + i] - pilot.theta[start + j]).abs(), pilot.unit)
+        })
+    }
+}

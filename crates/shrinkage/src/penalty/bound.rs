@@ -1,0 +1,84 @@
+//! A penalty used on its own, without a problem.
+
+use std::sync::Arc;
+
+use super::{Clusters, Groups, Layout, Operator, Penalty, Strength, Workspace};
+use crate::error::{Error, Result, check_each, check_length, check_strength};
+
+/// A penalty tied to a number of columns. It runs the code that the solvers run, and once warm it allocates nothing.
+///
+/// ```
+/// use shrinkage::{Bound, ClusteredLasso};
+///
+/// let mut penalty = Bound::new(&ClusteredLasso::new(0.5, 0.25), 3, None, &[])?;
+/// let mut beta = [2.0, 2.25, 0.0];
+/// penalty.prox(&mut beta, 1.0)?;
+/// assert_eq!(beta, [1.375, 1.375, 0.0]);
+/// # Ok::<(), shrinkage::Error>(())
+/// ```
+pub struct Bound {
+    layout: Layout,
+    operator: Arc<dyn Operator>,
+    strength: Strength,
+    theta: Vec<f64>,
+    work: Workspace,
+}
+
+impl Bound {
+    /// Binds `penalty` to `width` columns. An adaptive penalty has no data here, and keeps its plain weights.
+    pub fn new(penalty: &dyn Penalty, width: usize, groups: Option<&Groups>, unpenalized: &[usize]) -> Result<Self> {
+        let layout = Layout::new(width, groups, unpenalized)?;
+        let (operator, strength) = (layout.bind(penalty, None)?, penalty.strength());
+        if let Strength::Fixed(strength) = strength {
+            check_strength("lambda1", strength)?;
+        }
+        Ok(Self { layout, operator, strength, theta: Vec::new(), work: Workspace::default() })
+    }
+
+    /// Takes `beta` in and returns the strength.
+    fn load(&mut self, beta: &[f64]) -> Result<f64> {
+        check_length("beta", beta.len(), self.layout.width)?;
+        check_each("beta", beta, "finite and below 1e140 in size", |value| value.abs() <= 1e140)?;
+        self.theta.clear();
+        self.theta.extend(self.layout.gather(beta));
+        match self.strength {
+            Strength::Fixed(strength) => Ok(strength),
+            Strength::Auto => Err(Error::invalid("lambda1", "is \"auto\", which only a fit resolves: use fit.penalty")),
+        }
+    }
+
+    /// The penalty's value, which is infinite if an excluded group is not zero.
+    pub fn eval(&mut self, beta: &[f64]) -> Result<f64> {
+        let strength = self.load(beta)?;
+        let nonzero = |v: &[f64]| v.iter().filter(|&&value| value != 0.0).count();
+        if self.theta.len() < beta.len() && nonzero(&self.theta) < nonzero(beta) {
+            return Ok(f64::INFINITY);
+        }
+        Ok(strength * self.operator.value(&self.theta, &mut self.work))
+    }
+
+    /// Replaces `beta` by the minimiser of `|b - beta|^2 / 2 + step * penalty(b)`.
+    pub fn prox(&mut self, beta: &mut [f64], step: f64) -> Result<()> {
+        check_strength("step", step)?;
+        let step = step * self.load(beta)?;
+        check_strength("step", step)?;
+        if step > 0.0 {
+            self.operator.prox(&mut self.theta, step, &mut self.work);
+        }
+        beta.fill(0.0);
+        self.theta.iter().enumerate().for_each(|(k, &value)| beta[self.layout.column(k)] = value);
+        Ok(())
+    }
+
+    /// The dual norm of `gradient` at unit `lambda1`, leaving aside directions in which the penalty has no kink.
+    pub fn dual_norm(&mut self, gradient: &[f64]) -> Result<f64> {
+        self.load(gradient)?;
+        Ok(self.operator.dual_norm(&self.theta, &mut self.work))
+    }
+
+    /// The clusters that a fit with the optimisation-scale coefficients `theta` reports.
+    pub fn clusters(&self, theta: &[f64]) -> Result<Clusters> {
+        check_length("theta", theta.len(), self.layout.width)?;
+        Ok(self.layout.clusters(&*self.operator, theta))
+    }
+}

@@ -1,0 +1,60 @@
+use std::sync::Arc;
+
+use super::ordered::{Ordered, Ranking};
+use super::{Operator, Penalty, Scope, Shrink};
+use crate::error::{Result, check_strength};
+
+/// `l1 * sum abs(b_j) + fusion * sum_{i<j} abs(b_i - b_j)`, which ties signed values and zeroes some.
+///
+/// The value, the prox and the dual norm take O(p log p), and no list of pairs is ever built.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ClusteredLasso {
+    l1: f64,
+    fusion: f64,
+}
+
+impl ClusteredLasso {
+    /// Both strengths are non-negative.
+    pub fn new(l1: f64, fusion: f64) -> Self {
+        Self { l1, fusion }
+    }
+}
+
+impl Penalty for ClusteredLasso {
+    fn bind(&self, scope: &Scope) -> Result<Arc<dyn Operator>> {
+        let Self { l1, fusion } = *self;
+        check_strength("l1", l1)?;
+        check_strength("fusion", fusion)?;
+        if fusion == 0.0 {
+            return Ok(Shrink::separable(vec![l1; scope.size()], 0.0));
+        }
+        scope.each_group(|group| Ok(Arc::new(Ordered(Pairs { l1, fusion, size: group.size() as f64 }))))
+    }
+}
+
+/// In sorted order each coefficient gains once for every one below it, and loses once for every one above.
+struct Pairs {
+    l1: f64,
+    fusion: f64,
+    size: f64,
+}
+
+impl Ranking for Pairs {
+    const SIGNED: bool = true;
+
+    fn weight(&self, rank: usize) -> f64 {
+        self.fusion * (self.size - 1.0 - 2.0 * rank as f64)
+    }
+
+    fn cumulative(&self, count: usize) -> f64 {
+        self.fusion * (count as f64 * (self.size - count as f64))
+    }
+
+    fn l1(&self) -> f64 {
+        self.l1
+    }
+
+    fn restrict(&self, size: usize) -> Self {
+        Self { l1: self.l1 + self.fusion * (self.size - size as f64), fusion: self.fusion, size: size as f64 }
+    }
+}

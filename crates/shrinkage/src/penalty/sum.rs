@@ -1,0 +1,140 @@
+//! Different penalties on adjacent runs of coefficients.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::{Adaptive, Clusters, Face, Operator, Penalty, Scope, Shrink, Strength, Sweep, Traits, Workspace};
+use crate::error::{Error, Result, check_length, check_strength};
+
+/// One penalty for each group, in the order of the groups' numbers. Each counts columns within its group.
+/// A path's strength multiplies them all.
+pub struct PerGroup<'a> {
+    penalties: Vec<Box<dyn Penalty + 'a>>,
+    strength: Strength,
+}
+
+impl<'a> PerGroup<'a> {
+    /// The sum of `penalties`.
+    pub fn new(penalties: Vec<Box<dyn Penalty + 'a>>) -> Self {
+        Self { penalties, strength: Strength::Fixed(1.0) }
+    }
+
+    /// Multiplies the sum by `strength` in a single fit.
+    pub fn scaled(self, strength: impl Into<Strength>) -> Self {
+        Self { strength: strength.into(), ..self }
+    }
+}
+
+impl Penalty for PerGroup<'_> {
+    fn strength(&self) -> Strength {
+        self.strength
+    }
+
+    fn flavor(&self) -> Option<&Adaptive> {
+        self.penalties.iter().find_map(|penalty| penalty.flavor())
+    }
+
+    fn bind(&self, scope: &Scope) -> Result<Arc<dyn Operator>> {
+        let count = scope.group_count().ok_or(Error::invalid("groups", "are needed by PerGroup, which cannot be nested"))?;
+        check_length("penalties", self.penalties.len(), count)?;
+        let bind = |(number, part): (usize, Scope)| {
+            let penalty = &self.penalties[number];
+            let Strength::Fixed(strength) = penalty.strength() else {
+                return Err(Error::invalid("lambda1", "cannot be \"auto\" inside PerGroup: give each group a number"));
+            };
+            check_strength("lambda1", strength)?;
+            let operator = penalty.bind(&part)?;
+            Ok(if strength > 0.0 { (part.size(), strength, operator) } else { (part.size(), 1.0, Shrink::free(part.size())) })
+        };
+        scope.parts(true).map(bind).collect::<Result<Vec<_>>>().map(Sum::of)
+    }
+}
+
+pub(super) struct Sum(Vec<Part>);
+
+struct Part {
+    range: Range<usize>,
+    scale: f64,
+    operator: Arc<dyn Operator>,
+}
+
+impl Sum {
+    /// Lays parts of the given size, positive scale and operator end to end.
+    pub(super) fn of(parts: impl IntoIterator<Item = (usize, f64, Arc<dyn Operator>)>) -> Arc<dyn Operator> {
+        let mut end = 0;
+        let place = |(size, scale, operator)| {
+            end += size;
+            Part { range: end - size..end, scale, operator }
+        };
+        Arc::new(Self(parts.into_iter().filter(|part| part.0 > 0).map(place).collect()))
+    }
+
+    fn each<'v>(&self, v: &'v [f64]) -> impl Iterator<Item = (&dyn Operator, &'v [f64], f64)> {
+        self.0.iter().map(|part| (&*part.operator, &v[part.range.clone()], part.scale))
+    }
+}
+
+impl Operator for Sum {
+    fn value(&self, theta: &[f64], work: &mut Workspace) -> f64 {
+        self.each(theta).map(|(part, theta, scale)| scale * part.value(theta, work)).sum()
+    }
+
+    fn prox(&self, v: &mut [f64], step: f64, work: &mut Workspace) {
+        self.0.iter().for_each(|part| part.operator.prox(&mut v[part.range.clone()], step * part.scale, work));
+    }
+
+    fn dual_norm(&self, gradient: &[f64], work: &mut Workspace) -> f64 {
+        self.each(gradient).map(|(part, gradient, scale)| part.dual_norm(gradient, work) / scale).fold(0.0, f64::max)
+    }
+
+    fn dual_radius(&self, gradient: &[f64], work: &mut Workspace) -> f64 {
+        self.each(gradient).map(|(part, gradient, scale)| part.dual_radius(gradient, work) / scale).fold(0.0, f64::max)
+    }
+
+    fn conjugate(&self, gradient: &[f64], shrink: f64, strength: f64, work: &mut Workspace) -> f64 {
+        self.each(gradient).map(|(part, gradient, scale)| part.conjugate(gradient, shrink, strength * scale, work)).sum()
+    }
+
+    fn traits(&self) -> Traits {
+        let parts = || self.0.iter().map(|part| part.operator.traits());
+        Traits {
+            faceted: parts().all(|part| part.faceted),
+            restrictable: parts().all(|part| part.restrictable),
+            absolute: parts().all(|part| part.absolute),
+            grouped: parts().any(|part| part.grouped),
+            unbounded: parts().any(|part| part.unbounded),
+        }
+    }
+
+    fn face(&self, theta: &[f64], gradient: Option<&[f64]>, strength: f64, work: &mut Workspace, face: &mut Face) {
+        for Part { range, scale, operator } in &self.0 {
+            face.base += range.start;
+            operator.face(&theta[range.clone()], gradient.map(|g| &g[range.clone()]), strength * scale, work, face);
+            face.base -= range.start;
+        }
+    }
+
+    fn sweep(&self, theta: &mut [f64], strength: f64, work: &mut Workspace, loss: &mut dyn Sweep) {
+        for Part { range, scale, operator } in &self.0 {
+            *loss.base() += range.start;
+            operator.sweep(&mut theta[range.clone()], strength * scale, work, loss);
+            *loss.base() -= range.start;
+        }
+    }
+
+    fn restrict(&self, kept: &[usize]) -> Option<Arc<dyn Operator>> {
+        let restrict = |Part { range, scale, operator }: &Part| {
+            let within = &kept[kept.partition_point(|&k| k < range.start)..kept.partition_point(|&k| k < range.end)];
+            let local: Vec<_> = within.iter().map(|k| k - range.start).collect();
+            let whole = local.is_empty() || local.len() == range.len();
+            Some((local.len(), *scale, if whole { operator.clone() } else { operator.restrict(&local)? }))
+        };
+        self.0.iter().map(restrict).collect::<Option<Vec<_>>>().map(Self::of)
+    }
+
+    fn clusters(&self, theta: &[f64]) -> Clusters {
+        let mut clusters = Clusters::default();
+        self.each(theta).for_each(|(part, theta, _)| clusters.append(part.clusters(theta)));
+        clusters
+    }
+}

@@ -1,0 +1,111 @@
+//! The duality gap.
+//!
+//! The dual point is the model's residual, scaled until it is feasible. It must be orthogonal to every direction that
+//! the penalty leaves free, which it is once the model has been minimised exactly along those. The gap is a sum of two
+//! Fenchel-Young gaps, one for the loss and one for the penalty.
+
+use super::irls::Iterate;
+use super::newton::Newton;
+use crate::error::Result;
+use crate::linalg::dot;
+use crate::penalty::{Face, Operator, Workspace};
+
+/// The penalty's side of the gap.
+#[derive(Clone, Copy)]
+pub(super) struct Dual {
+    /// The factor that makes the residual feasible.
+    pub(super) scale: f64,
+    pub(super) slack: f64,
+}
+
+impl Dual {
+    /// `gradient` may be an upper bound in magnitude if `penalty` is absolute. `value` is the penalty at the
+    /// coefficients, and `alignment` their product with the true gradient.
+    pub(super) fn new(penalty: &dyn Operator, strength: f64, gradient: &[f64], [value, alignment]: [f64; 2], work: &mut Workspace) -> Self {
+        let scale = (strength / penalty.dual_radius(gradient, work)).min(1.0);
+        Self { scale, slack: value + scale * alignment + penalty.conjugate(gradient, scale, strength, work) }
+    }
+}
+
+impl Iterate<'_> {
+    /// The penalty's side on the model's own columns, given the penalty's `value`.
+    pub(super) fn dual(&mut self, value: f64) -> Dual {
+        let gradient = &self.model.gradient;
+        Dual::new(&*self.penalty, self.strength, gradient, [value, dot(&self.theta, gradient)], &mut self.work)
+    }
+
+    /// The loss's side, for the model's residual times `scale`. For a quadratic loss, `loss` is its value.
+    pub(super) fn loss_gap(&mut self, scale: f64, loss: f64) -> f64 {
+        let Some(predictor) = &self.predictor else { return (1.0 - scale).powi(2) * loss };
+        self.model.read_rows(&self.theta);
+        let (task, residual) = (self.model.task, &self.model.residual);
+        let share = |rows: std::ops::Range<usize>| task.loss.gap(rows.start, &task.weights, &predictor.eta, &residual[rows], scale);
+        task.runtime.reduce(residual.len(), 2.0 * residual.len() as f64, share, |a, b| a + b)
+    }
+
+    /// The gap at the current coefficients, which stay as they are. The model must cover all columns, and be anchored
+    /// here and evaluated. Builds no Gram matrix.
+    pub(super) fn gap_in_place(&mut self) -> Result<f64> {
+        let (loss, value) = (self.loss(), self.penalty_value());
+        let mut free = Free::new(self, Newton::matrix_free());
+        let theta = if free.face.len() > 0 { self.theta.clone() } else { Vec::new() };
+        let orthogonal = free.minimise(self)?;
+        let (dual, least) = (self.dual(value), self.loss());
+        let gap = (loss - least) + self.loss_gap(dual.scale, least) + dual.slack;
+        if !theta.is_empty() {
+            self.theta = theta;
+            self.model.evaluate(&self.theta);
+        }
+        Ok(bounded(if orthogonal { gap } else { f64::INFINITY }, loss + value))
+    }
+}
+
+/// No objective is negative, so the objective itself bounds the gap, also when nothing else does.
+pub(super) fn bounded(gap: f64, objective: f64) -> f64 {
+    if gap < objective { gap.max(0.0) } else { objective }
+}
+
+/// The directions that the penalty leaves free.
+pub(super) struct Free {
+    pub(super) face: Face,
+    newton: Newton,
+}
+
+impl Free {
+    pub(super) fn new(iterate: &mut Iterate, newton: Newton) -> Self {
+        Self { face: free_face(&*iterate.penalty, iterate.theta.len(), &mut iterate.work), newton }
+    }
+
+    /// Follows a change of the iterate's columns or penalty.
+    pub(super) fn renew(&mut self, iterate: &mut Iterate) {
+        self.face = free_face(&*iterate.penalty, iterate.theta.len(), &mut iterate.work);
+    }
+
+    /// Minimises the model along these directions. Returns whether its slope along them is then only rounding.
+    pub(super) fn minimise(&mut self, Iterate { model, theta, .. }: &mut Iterate) -> Result<bool> {
+        let face = &self.face;
+        for attempt in 0..if face.len() > 0 { 6 } else { 0 } {
+            let slopes: Vec<f64> = (0..face.len()).map(|k| face.sum(k, &model.gradient)).collect();
+            let size = |k: usize| face.members(k).iter().map(|member| model.features[member.0].curvature.sqrt()).sum::<f64>();
+            let noise = model.magnitude(theta) * if attempt < 2 { 2e-14 } else { 1e-12 };
+            if (0..face.len()).all(|k| slopes[k].abs() <= noise * size(k)) {
+                return Ok(true);
+            }
+            if attempt == 5 {
+                return Ok(false);
+            }
+            for (k, step) in self.newton.solve_exactly(model, face, &slopes)?.into_iter().enumerate() {
+                face.members(k).iter().for_each(|&(column, sign)| theta[column] += sign * step);
+            }
+            model.evaluate(theta);
+        }
+        Ok(true)
+    }
+}
+
+/// The free directions of `penalty` on `size` coefficients.
+pub(super) fn free_face(penalty: &dyn Operator, size: usize, work: &mut Workspace) -> Face {
+    let mut face = Face::default();
+    penalty.face(&vec![0.0; size], None, 1.0, work, &mut face);
+    face
+}

@@ -1,0 +1,315 @@
+//! The weighted least-squares model that every solver minimises.
+
+use std::borrow::Cow;
+
+use super::Task;
+use crate::design::{Aggregates, Costs, Feature, recentre};
+use crate::error::{Error, Result};
+use crate::linalg::{Table, add_columns, add_scaled, dot, sum, sum_blocks, update, update_with};
+use crate::penalty::Face;
+
+/// A quadratic in some of the coefficients, with the intercept eliminated.
+///
+/// For a quadratic loss it is the loss. For any other it has the loss's gradient at the anchor, and the curvature
+/// that the loss had when the model was last reweighted. It works from the rows, or from a Gram matrix if it has one.
+pub(super) struct Model<'a> {
+    pub(super) task: &'a Task<'a>,
+    /// Centred under `weights`.
+    pub(super) features: Cow<'a, [Feature]>,
+    pub(super) weights: Cow<'a, [f64]>,
+    pub(super) total_weight: f64,
+    /// Counts the reweightings, so that anything built on the Hessian can tell when it is out of date.
+    pub(super) epoch: usize,
+    pub(super) costs: Costs,
+    /// The coefficients at the anchor. Empty for a quadratic loss, whose anchor is zero.
+    pub(super) anchor: Vec<f64>,
+    pub(super) anchor_residual: Cow<'a, [f64]>,
+    anchor_loss: f64,
+    /// The typical size of the anchor's residual, in units where a feature's size is the root of its curvature.
+    anchor_size: f64,
+    gram: Option<Gram>,
+    /// Whether evaluations read the rows even when there is a Gram matrix, which rounds worse.
+    pub(super) precise: bool,
+    /// The gradient at the point last evaluated.
+    pub(super) gradient: Vec<f64>,
+    /// There, the derivative in each row's linear predictor, and that predictor's change since the anchor, which a
+    /// quadratic loss does not keep. See [`Self::read_rows`].
+    pub(super) residual: Vec<f64>,
+    pub(super) change: Vec<f64>,
+    rows_current: bool,
+}
+
+struct Gram {
+    matrix: Table,
+    anchor_gradient: Vec<f64>,
+}
+
+impl<'a> Model<'a> {
+    /// A model on `features` that has yet to be evaluated and, unless the loss is quadratic, weighted and anchored.
+    pub(super) fn new(task: &'a Task<'a>, features: Cow<'a, [Feature]>) -> Self {
+        let anchor_residual = &task.null_residual[..];
+        Self {
+            task,
+            weights: Cow::Borrowed(&task.weights),
+            total_weight: 1.0,
+            epoch: 0,
+            costs: task.storage.costs(&features),
+            anchor: Vec::new(),
+            anchor_residual: Cow::Borrowed(anchor_residual),
+            anchor_loss: half_squares(anchor_residual, &task.weights),
+            anchor_size: anchor_residual.iter().map(|r| r.abs()).sum(),
+            gram: None,
+            precise: false,
+            gradient: vec![0.0; features.len()],
+            residual: vec![0.0; task.weights.len()],
+            change: Vec::new(),
+            rows_current: false,
+            features,
+        }
+    }
+
+    /// The Gram matrix, if evaluations go through it.
+    pub(super) fn gram(&self) -> Option<&Table> {
+        self.gram.as_ref().filter(|_| !self.precise).map(|gram| &gram.matrix)
+    }
+
+    pub(super) fn has_gram(&self) -> bool {
+        self.gram.is_some()
+    }
+
+    /// Takes new row weights. The model must then be anchored.
+    pub(super) fn reweight(&mut self, weights: &[f64]) -> Result<()> {
+        let task = self.task;
+        self.weights.to_mut().copy_from_slice(weights);
+        (self.total_weight, self.epoch) = (sum(weights), self.epoch + 1);
+        recentre(task.storage, self.features.to_mut(), weights, task.intercept, task.runtime);
+        if self.gram.take().is_some() {
+            self.grow_gram(&vec![None; self.features.len()])?;
+        }
+        Ok(())
+    }
+
+    /// Moves the anchor to `theta`, where the loss has the weighted slopes `residual`, and evaluates there.
+    pub(super) fn move_anchor(&mut self, theta: &[f64], residual: &[f64]) {
+        theta.clone_into(&mut self.anchor);
+        residual.clone_into(self.anchor_residual.to_mut());
+        self.anchor_size = 2.0 * crate::linalg::absolute_sum(residual) / self.total_weight.sqrt();
+        self.rows_current = false;
+        self.task.storage.correlate(&self.features, residual, &mut self.gradient, self.task.runtime);
+        if let Some(gram) = &mut self.gram {
+            gram.anchor_gradient.copy_from_slice(&self.gradient);
+        }
+    }
+
+    /// Changes the columns. `sources` gives the place of each new one among the old, and `fresh` the task's feature
+    /// for one that has none. Leaves the gradient to be evaluated, or the model to be anchored.
+    pub(super) fn select(&mut self, sources: &[Option<usize>], fresh: impl Fn(usize) -> Feature, gram: bool) -> Result<()> {
+        let task = self.task;
+        let mut added: Vec<_> = (0..sources.len()).filter(|&k| sources[k].is_none()).map(fresh).collect();
+        if self.epoch > 0 && !added.is_empty() {
+            recentre(task.storage, &mut added, &self.weights, task.intercept, task.runtime);
+        }
+        let mut added = added.into_iter();
+        self.features = sources.iter().filter_map(|source| source.map(|k| self.features[k]).or_else(|| added.next())).collect();
+        self.costs = task.storage.costs(&self.features);
+        self.gradient.resize(sources.len(), 0.0);
+        match (gram, self.gram.is_some()) {
+            (true, true) => self.grow_gram(sources),
+            (true, false) => self.grow_gram(&vec![None; sources.len()]),
+            (false, _) => {
+                self.gram = None;
+                Ok(())
+            }
+        }
+    }
+
+    /// Builds the Gram matrix of the features, reusing the old one's entries. Without the memory, goes on with none.
+    fn grow_gram(&mut self, sources: &[Option<usize>]) -> Result<()> {
+        let old = self.gram.take();
+        match self.grown_gram(old, sources) {
+            Err(Error::Memory { .. }) => Ok(()),
+            grown => grown.map(|gram| self.gram = Some(gram)),
+        }
+    }
+
+    fn grown_gram(&self, old: Option<Gram>, sources: &[Option<usize>]) -> Result<Gram> {
+        let (Task { storage, runtime, .. }, size) = (self.task, sources.len());
+        let (kept, added): (Vec<usize>, Vec<usize>) = (0..size).partition(|&k| sources[k].is_some());
+        let columns = Aggregates::singles(kept.iter().chain(&added).map(|&k| self.features[k]));
+        let mut pulls = vec![0.0; added.len()];
+        let mut new = Table::default();
+        if !added.is_empty() {
+            new = storage.gram(&columns, kept.len(), &self.weights, runtime)?;
+            if self.task.loss.is_quadratic() {
+                storage.correlate(&columns.features[kept.len()..], &self.anchor_residual, &mut pulls, runtime);
+            }
+        }
+        let Some(old) = old else { return Ok(Gram { matrix: new, anchor_gradient: pulls }) };
+        let (mut matrix, mut anchor_gradient) = (Table::zeros(size, size)?, vec![0.0; size]);
+        let places: Vec<usize> = sources.iter().copied().flatten().collect();
+        for (&j, &source) in kept.iter().zip(&places) {
+            let (to, from) = (matrix.column_mut(j), old.matrix.column(source));
+            kept.iter().zip(&places).for_each(|(&i, &source)| to[i] = from[source]);
+            anchor_gradient[j] = old.anchor_gradient[source];
+        }
+        for (k, &j) in added.iter().enumerate() {
+            for (&i, &entry) in kept.iter().chain(&added).zip(new.column(k)) {
+                (matrix.column_mut(j)[i], matrix.column_mut(i)[j]) = (entry, entry);
+            }
+            anchor_gradient[j] = pulls[k];
+        }
+        Ok(Gram { matrix, anchor_gradient })
+    }
+
+    fn displacement<'t>(&self, theta: &'t [f64]) -> Cow<'t, [f64]> {
+        if self.anchor.is_empty() { theta.into() } else { theta.iter().zip(&self.anchor).map(|(a, b)| a - b).collect() }
+    }
+
+    /// Computes the gradient at `theta` afresh.
+    pub(super) fn evaluate(&mut self, theta: &[f64]) {
+        self.rows_current = false;
+        let Some(gram) = self.gram.as_ref().filter(|_| !self.precise) else { return self.correlate(theta) };
+        let displacement = self.displacement(theta);
+        self.gradient.copy_from_slice(&gram.anchor_gradient);
+        add_product(&gram.matrix, displacement.iter().copied().enumerate(), &mut self.gradient);
+    }
+
+    /// Computes the gradient from the rows, given that the model was last evaluated at `theta` or swept to it.
+    pub(super) fn correlate(&mut self, theta: &[f64]) {
+        self.read_rows(theta);
+        self.task.storage.correlate(&self.features, &self.residual, &mut self.gradient, self.task.runtime);
+    }
+
+    /// Notes that the coefficients have moved away from where the rows were read.
+    pub(super) fn forget_rows(&mut self) {
+        self.rows_current = false;
+    }
+
+    /// Brings `residual` and `change` to `theta`, the point last evaluated.
+    pub(super) fn read_rows(&mut self, theta: &[f64]) {
+        if std::mem::replace(&mut self.rows_current, true) {
+            return;
+        }
+        let (task, displacement) = (self.task, self.displacement(theta));
+        let (weights, anchor) = (&self.weights[..], &self.anchor_residual[..]);
+        let quadratic = task.loss.is_quadratic();
+        self.change.resize(if quadratic { 0 } else { weights.len() }, 0.0);
+        let image = if quadratic { &mut self.residual } else { &mut self.change };
+        task.storage.multiply(&self.features, &displacement, image, task.runtime);
+        let shift = if task.intercept { -(sum(anchor) + dot(weights, image)) / self.total_weight } else { 0.0 };
+        if quadratic {
+            return update_with(image, weights, anchor, move |image, weight, anchor| anchor + weight * (image + shift));
+        }
+        update(&mut self.change, weights, move |image, _| image + shift);
+        self.residual.copy_from_slice(anchor);
+        update_with(&mut self.residual, weights, &self.change, |anchor, weight, change| anchor + weight * change);
+    }
+
+    /// The value of a quadratic loss at `theta`, the point last evaluated.
+    pub(super) fn loss(&mut self, theta: &[f64]) -> f64 {
+        match self.gram.as_ref().filter(|_| !self.precise) {
+            Some(gram) => (self.anchor_loss + 0.5 * (dot(theta, &gram.anchor_gradient) + dot(theta, &self.gradient))).max(0.0),
+            None => {
+                self.read_rows(theta);
+                half_squares(&self.residual, &self.weights)
+            }
+        }
+    }
+
+    /// The size of the terms that add up to the residual at `theta`. Rounding is in proportion to it.
+    pub(super) fn magnitude(&self, theta: &[f64]) -> f64 {
+        let terms = self.displacement(theta).iter().zip(self.features.iter()).filter(|term| *term.0 != 0.0).map(|(d, f)| d.abs() * f.curvature.sqrt()).sum::<f64>();
+        self.anchor_size + terms
+    }
+
+    /// The sum of the curvatures of `members`, or a tiny stand-in for zero.
+    pub(super) fn trace(&self, members: impl Iterator<Item = usize>) -> f64 {
+        let trace: f64 = members.map(|j| self.features[j].curvature).sum();
+        if trace > 0.0 { trace } else { 1e-30 * self.total_weight }
+    }
+
+    /// `direction' H direction`, using `scratch` for the rows.
+    pub(super) fn curvature_along(&self, direction: &[f64], scratch: &mut Vec<f64>) -> f64 {
+        scratch.clear();
+        if let Some(gram) = self.gram() {
+            scratch.resize(direction.len(), 0.0);
+            add_product(gram, direction.iter().copied().enumerate(), scratch);
+            return dot(direction, scratch);
+        }
+        scratch.resize(self.weights.len(), 0.0);
+        self.task.storage.multiply(&self.features, direction, scratch, self.task.runtime);
+        update(scratch, &self.weights, |image, weight| weight * image * image);
+        sum(scratch)
+    }
+
+    fn signed(&self, &(column, sign): &(usize, f64)) -> Feature {
+        Feature { factor: sign * self.features[column].factor, ..self.features[column] }
+    }
+
+    /// The columns from `known` on of the Hessian in the values of the clusters `order` of `face`.
+    pub(super) fn cross(&self, face: &Face, order: &[usize], known: usize) -> Result<Table> {
+        let Some(gram) = &self.gram else {
+            let mut columns = Aggregates::default();
+            order.iter().for_each(|&k| columns.push(face.members(k).iter().map(|member| self.signed(member))));
+            return self.task.storage.gram(&columns, known, &self.weights, self.task.runtime);
+        };
+        let (mut cross, mut image) = (Table::zeros(order.len(), order.len() - known)?, vec![0.0; self.features.len()]);
+        for (j, &cluster) in order[known..].iter().enumerate() {
+            image.fill(0.0);
+            add_product(&gram.matrix, face.members(cluster).iter().copied(), &mut image);
+            cross.column_mut(j).iter_mut().zip(order).for_each(|(entry, &k)| *entry = face.sum(k, &image));
+        }
+        Ok(cross)
+    }
+
+    /// Nanoseconds for one product with the Hessian on `face`, and for the whole of [`Self::cross`].
+    pub(super) fn face_costs(&self, face: &Face) -> (f64, f64) {
+        let (members, size, all) = (face.columns().len() as f64, face.len() as f64, self.features.len().max(1) as f64);
+        if self.gram.is_some() {
+            return (0.15 * members * all, members * (0.15 * all + size));
+        }
+        (2.0 * self.costs.pass * members / all, self.costs.pass * members / all + self.costs.gram * (size / all).powi(2))
+    }
+
+    /// The function `(v, out)` that writes the product of `v` with the Hessian in the values of `face`.
+    pub(super) fn product_on<'f>(&'f self, face: &'f Face) -> impl FnMut(&[f64], &mut [f64]) + 'f {
+        let members = || (0..face.len()).flat_map(|k| face.members(k).iter().map(move |member| (k, member)));
+        let features: Vec<_> = members().filter(|_| self.gram().is_none()).map(|(_, member)| self.signed(member)).collect();
+        let mut image = vec![0.0; if self.gram().is_some() { self.features.len() } else { self.weights.len() }];
+        let (mut spread, Task { storage, runtime, .. }) = (vec![0.0; features.len()], self.task);
+        move |v, out| {
+            if let Some(gram) = self.gram() {
+                image.fill(0.0);
+                add_product(gram, members().map(|(k, &(column, sign))| (column, sign * v[k])), &mut image);
+                return out.iter_mut().enumerate().for_each(|(k, out)| *out = face.sum(k, &image));
+            }
+            let singles = features.len() == v.len();
+            if !singles {
+                spread.iter_mut().zip(members()).for_each(|(spread, (k, _))| *spread = v[k]);
+            }
+            storage.multiply(&features, if singles { v } else { &spread }, &mut image, runtime);
+            update(&mut image, &self.weights, |image, weight| weight * image);
+            storage.correlate(&features, &image, &mut spread, runtime);
+            out.fill(0.0);
+            if singles {
+                return add_scaled(out, 1.0, &spread);
+            }
+            spread.iter().zip(members()).for_each(|(spread, (k, _))| out[k] += spread);
+        }
+    }
+}
+
+/// `out += gram * v`, for `v` given as `(index, value)`.
+pub(super) fn add_product(gram: &Table, v: impl Iterator<Item = (usize, f64)>, out: &mut [f64]) {
+    add_columns(v.filter(|entry| entry.1 != 0.0).map(|(j, value)| (gram.column(j), 0.0, value)), out);
+}
+
+/// Half the weighted sum of squares, from weighted residuals.
+#[rustfmt::skip]
+fn half_squares(residual: &[f64], weights: &[f64]) -> f64 {
+    0.5 * sum_blocks(residual.len(), #[inline(always)] |rows, terms| {
+        for ((term, &r), &weight) in terms.iter_mut().zip(&residual[rows.clone()]).zip(&weights[rows]) {
+            *term = if weight > 0.0 { r * (r / weight) } else { 0.0 };
+        }
+    })
+}

@@ -1,0 +1,154 @@
+//! Newton's step on a face, by a factor or by conjugate gradients, whichever has been cheaper.
+
+use super::factor::Factor;
+use super::model::Model;
+use crate::error::Result;
+use crate::linalg::{add_scaled, dot, update};
+use crate::penalty::Face;
+
+#[derive(Default)]
+pub(super) struct Newton {
+    factor: Factor,
+    /// Forbids any factor.
+    matrix_free: bool,
+    /// Nanoseconds spent on conjugate gradients that a fresh factor would have saved. Once they reach its cost it is
+    /// built, which is never much worse than the best choice in hindsight.
+    debt: f64,
+    /// Whether the last step did without a factor.
+    pub(super) iterated: bool,
+}
+
+impl Newton {
+    pub(super) fn matrix_free() -> Self {
+        Self { matrix_free: true, ..Self::default() }
+    }
+
+    /// Notes that the last step fell short, so that the next is more likely to be exact.
+    pub(super) fn disappoint(&mut self) {
+        self.debt *= 1.5;
+    }
+
+    /// Forgives part of the debt: easy problems should not come to a large factor just because their path is long.
+    pub(super) fn next_problem(&mut self) {
+        self.debt *= 0.7;
+    }
+
+    /// Whether a factor for `face` is small beside the data, or small outright.
+    fn affordable(&self, model: &Model, face: &Face) -> bool {
+        !self.matrix_free && (face.len() as f64).powi(2) <= model.costs.entries.max(16e6)
+    }
+
+    /// Values for the clusters of `face` that lower the model, whose derivatives in them are `slopes`. Where they
+    /// come from conjugate gradients, these cut the residual by the factor `accuracy` and may cross walls.
+    pub(super) fn target(&mut self, model: &Model, face: &Face, slopes: &[f64], accuracy: f64) -> Result<Vec<f64>> {
+        let (size, (product, cross)) = (face.len() as f64, model.face_costs(face));
+        let (rebuild, upkeep) = (cross + 0.01 * size.powi(3), size * size * (0.2 + 0.001 * size));
+        let flat = face.is_flat();
+        let exact = self.debt + 8.0 * product + 2e4 >= rebuild || (flat && upkeep <= 30.0 * product + 1e5);
+        let live = self.factor.is_live(model);
+        self.iterated = false;
+        if self.affordable(model, face) && (exact || (flat && live && upkeep <= 300.0 * product)) {
+            if !flat || self.factor.curved {
+                self.factor.clear();
+            }
+            if self.factor.follow(model, face)? {
+                self.debt = 0.0;
+                return self.factor.walk(model, face, slopes);
+            }
+        }
+        let factored = live && !flat && self.affordable(model, face) && self.factor.follow(model, face)?;
+        if !factored {
+            self.factor.clear();
+        }
+        let (mut step, iterations) = self.conjugate_gradients(model, face, slopes, factored, accuracy, 200)?;
+        self.debt += if factored { (iterations as f64 - 2.0).max(0.0) * (product + 0.2 * size * size) } else { iterations as f64 * product };
+        self.iterated = !factored;
+        step.iter_mut().zip(&face.clusters).for_each(|(step, cluster)| *step += cluster.value);
+        Ok(step)
+    }
+
+    /// The Newton step on a face with no walls, to the limit of rounding.
+    pub(super) fn solve_exactly(&mut self, model: &Model, face: &Face, slopes: &[f64]) -> Result<Vec<f64>> {
+        let factored = self.affordable(model, face) && self.factor.follow(model, face)?;
+        let limit = if factored { 20 } else { (3 * face.len() + 20).min(2000) };
+        Ok(self.conjugate_gradients(model, face, slopes, factored, if factored { 1e-7 } else { 1e-9 }, limit)?.0)
+    }
+
+    /// The step and the number of iterations. The preconditioner is the factor, which may be stale, or else the
+    /// loss's diagonal plus the penalty's Hessian.
+    fn conjugate_gradients(
+        &self,
+        model: &Model,
+        face: &Face,
+        slopes: &[f64],
+        factored: bool,
+        accuracy: f64,
+        limit: usize,
+    ) -> Result<(Vec<f64>, usize)> {
+        let size = face.len();
+        let traces: Vec<f64> = (0..size).map(|k| model.trace(face.members(k).iter().map(|member| member.0))).collect();
+        let diagonal = (!factored).then(|| Diagonal::new(face, &traces));
+        let precondition = |v: &[f64], out: &mut [f64]| match &diagonal {
+            Some(diagonal) => diagonal.solve(face, v, out),
+            None => self.factor.solve(v, out),
+        };
+        let mut product = model.product_on(face);
+        let mut residual: Vec<f64> = slopes.iter().map(|slope| -slope).collect();
+        let (mut step, mut direction, mut image) = (vec![0.0; size], vec![0.0; size], vec![0.0; size]);
+        precondition(&residual, &mut direction);
+        let mut energy = dot(&residual, &direction);
+        let goal = accuracy * accuracy * energy;
+        for iteration in 0..limit {
+            if !(energy > goal) {
+                return Ok((step, iteration));
+            }
+            model.task.runtime.check()?;
+            product(&direction, &mut image);
+            face.add_curvature(&direction, &mut image);
+            // The trace's share keeps the step finite along a direction in which the design has no rank.
+            crate::linalg::update_with(&mut image, &direction, &traces, |image, v, trace| image + 1e-15 * trace * v);
+            let length = energy / dot(&direction, &image);
+            if !(length > 0.0 && length.is_finite()) {
+                return Ok((step, iteration));
+            }
+            add_scaled(&mut step, length, &direction);
+            add_scaled(&mut residual, -length, &image);
+            precondition(&residual, &mut image);
+            let previous = std::mem::replace(&mut energy, dot(&residual, &image));
+            update(&mut direction, &image, move |direction, fresh| fresh + energy / previous * direction);
+        }
+        Ok((step, limit))
+    }
+}
+
+/// The inverse of a diagonal plus the penalty's Hessian, which for each bend is a diagonal less a rank of one.
+struct Diagonal {
+    inverse: Vec<f64>,
+    /// For each bend, the coefficient in the Sherman-Morrison formula.
+    gains: Vec<f64>,
+}
+
+impl Diagonal {
+    fn new(face: &Face, traces: &[f64]) -> Self {
+        let mut inverse: Vec<f64> = traces.iter().zip(&face.clusters).map(|(trace, k)| 1.0 / (trace + k.ridge)).collect();
+        let gain = |bend: &crate::penalty::Bend| {
+            let mut softness = 0.0;
+            for k in bend.clusters.clone() {
+                let share = 1.0 / (1.0 + bend.curvature * inverse[k]);
+                softness += share * (face.clusters[k].value / bend.norm).powi(2);
+                inverse[k] *= share;
+            }
+            bend.curvature / softness
+        };
+        let gains = face.bends.iter().map(gain).collect();
+        Self { inverse, gains }
+    }
+
+    fn solve(&self, face: &Face, v: &[f64], out: &mut [f64]) {
+        crate::linalg::update_with(out, v, &self.inverse, |_, v, inverse| v * inverse);
+        for (bend, gain) in face.bends.iter().zip(&self.gains) {
+            let along = gain * face.radial(bend, out);
+            bend.clusters.clone().for_each(|k| out[k] += along * self.inverse[k] * face.clusters[k].value);
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! What every solver is given.
+
+use std::sync::Arc;
+
+use crate::design::{Feature, Storage};
+use crate::error::{Error, Result};
+use crate::linalg::{Runtime, dot};
+use crate::loss::{Loss, Observations};
+use crate::penalty::{Operator, Shrink};
+
+/// A validated and normalised problem.
+pub struct Task<'a> {
+    pub(crate) storage: &'a dyn Storage,
+    pub(crate) runtime: &'a Runtime<'a>,
+    pub(crate) loss: &'a dyn Loss,
+    pub(crate) penalty: Arc<dyn Operator>,
+    /// One for each coefficient.
+    pub(crate) features: Vec<Feature>,
+    /// They sum to one.
+    pub(crate) weights: Vec<f64>,
+    pub(crate) intercept: bool,
+    /// The best intercept of a quadratic loss, or a first guess for any other.
+    pub(crate) first_intercept: f64,
+    /// For a quadratic loss, the weighted fitted-minus-observed values at zero coefficients.
+    pub(crate) null_residual: Vec<f64>,
+}
+
+impl<'a> Task<'a> {
+    pub(crate) fn new(
+        (storage, features): (&'a dyn Storage, Vec<Feature>),
+        (loss, weights): (&'a dyn Loss, Vec<f64>),
+        penalty: Arc<dyn Operator>,
+        runtime: &'a Runtime<'a>,
+    ) -> Result<Self> {
+        let Observations { y, offset, fit_intercept: intercept, .. } = loss.observations();
+        let offset_at = |i: usize| offset.map_or(0.0, |offset| offset[i]);
+        let (mut first_intercept, mut null_residual) = (0.0, Vec::new());
+        if loss.is_quadratic() {
+            if intercept {
+                first_intercept = mean(&weights, |i| y[i] - offset_at(i));
+            }
+            null_residual.extend((0..y.len()).map(|i| weights[i] * (first_intercept - (y[i] - offset_at(i)))));
+        } else {
+            let mean = mean(&weights, |i| y[i]);
+            if !loss.link(mean).is_finite() {
+                let problem = format!("is {mean} in every row of positive weight: a single class or all zeros has no finite fit");
+                return Err(Error::invalid("y", problem));
+            }
+            if intercept {
+                first_intercept = loss.link(mean) - offset.map_or(0.0, |offset| dot(&weights, offset));
+            }
+        }
+        Ok(Self { storage, runtime, loss, penalty, features, weights, intercept, first_intercept, null_residual })
+    }
+
+    /// The number of rows of positive weight.
+    pub(crate) fn rows(&self) -> usize {
+        self.weights.iter().filter(|&&weight| weight > 0.0).count()
+    }
+
+    /// The operator that stands for `strength` times the penalty, and its own strength, which is positive.
+    pub(crate) fn penalty_at(&self, strength: f64) -> (Arc<dyn Operator>, f64) {
+        if strength > 0.0 { (self.penalty.clone(), strength) } else { (Shrink::free(self.features.len()), 1.0) }
+    }
+}
+
+/// The weighted mean of `value`, which is exact for a constant.
+fn mean(weights: &[f64], value: impl Fn(usize) -> f64) -> f64 {
+    let first = weights.iter().position(|&weight| weight > 0.0).map_or(0.0, &value);
+    let correct = |guess: f64| guess + weights.iter().enumerate().map(|(i, w)| w * (value(i) - guess)).sum::<f64>();
+    correct(correct(first))
+}

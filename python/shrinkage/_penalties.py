@@ -1,0 +1,244 @@
+"""Penalties: immutable values that check themselves when made."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from types import MappingProxyType
+from typing import Any, ClassVar, Literal, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _core
+from ._groups import Adaptive, GroupSlice, Partition, as_flavor, as_slice
+from ._values import Floats, Indices, Spec, Value, as_floats, as_number, as_vector, frozen_vector, instance, optional
+
+Strength: TypeAlias = float | Literal["auto"] | None
+
+
+def as_strength(value: Any, name: str) -> Strength:
+    if isinstance(value, str) and value != "auto":
+        raise ValueError(f'{name} must be a number, None or "auto", but is {value!r}')
+    return value if value is None or isinstance(value, str) else as_number(value, name)  # type: ignore[return-value]
+
+
+def as_edges(value: Any, name: str) -> Indices:
+    pairs = as_floats(value if hasattr(value, "shape") else list(value), name)
+    if pairs.size and (pairs.ndim != 2 or pairs.shape[1] != 2):
+        raise ValueError(f"{name} must be pairs of column numbers, but its shape is {pairs.shape}")
+    pairs = pairs.reshape(-1, 2)
+    if (bad := np.flatnonzero(~((pairs >= 0) & (pairs < 2**32) & (pairs == np.floor(pairs))).all(axis=1))).size:
+        raise ValueError(f"{name} must be pairs of column numbers, but {name}[{bad[0]}] is {pairs[bad[0]].tolist()}")
+    edges = pairs.astype(np.intp, order="C")
+    edges.flags.writeable = False
+    return edges
+
+
+def as_penalties(value: Any, name: str) -> Mapping[Hashable, Penalty]:
+    given = instance(Mapping, "a mapping from group labels to penalties")(value, name)
+    return MappingProxyType({label: as_penalty(penalty, f"{name}[{label!r}]") for label, penalty in given.items()})
+
+
+class Penalty(Value):
+    """The base of the penalties.
+
+    `lambda1` is a number, None for no penalty, or "auto" for a tenth of `Problem.lambda_max`. A `flavor` is None or
+    `Adaptive`. A path's strength replaces `lambda1`, or multiplies both `l1` and `fusion`.
+    """
+
+    _needs_groups: ClassVar[bool] = False
+    _converters: ClassVar[dict[str, Callable[[Any, str], Any]]] = {
+        **dict.fromkeys(("l1", "fusion", "alpha", "q"), as_number),
+        **dict.fromkeys(("weights", "sequence"), optional(frozen_vector)),
+        "lambda1": as_strength,
+        "flavor": as_flavor,
+        "edges": as_edges,
+        "penalties": as_penalties,
+    }
+
+    def eval(self, beta: ArrayLike, groups: Any = None) -> float:
+        """The penalty's value at `beta`. `groups` is as for `Problem`."""
+        beta = as_vector(beta, "beta")
+        return _core.evaluate(self._layout(beta.size, None if groups is None else Partition.of(groups, beta.size)), beta)
+
+    def prox(self, beta: ArrayLike, groups: Any = None, step: float = 1.0) -> Floats:
+        """The minimiser of ``norm(b - beta)**2 / 2 + step * penalty(b)``, as a new array."""
+        beta = as_vector(beta, "beta")
+        layout = self._layout(beta.size, None if groups is None else Partition.of(groups, beta.size))
+        return _core.prox(layout, beta, as_number(step, "step"))
+
+    def _layout(self, width: int, partition: Partition | None, unpenalized: Sequence[int] = ()) -> Any:
+        groups = None if partition is None else (partition.numbers, partition.weights)
+        return self._spec_for(partition), width, groups, unpenalized
+
+    def _spec_for(self, partition: Partition | None) -> Spec:
+        return self._spec()
+
+    def _width(self) -> int:
+        """A number of columns that suits the penalty's own arrays, for checking it."""
+        array = vars(self).get("weights", vars(self).get("sequence"))
+        return 1 if array is None else len(array)
+
+    def _check(self) -> None:
+        _core.check_penalty(self._layout(self._width(), Partition.of([0], 1) if self._needs_groups else None))
+
+    def _times(self, factor: float) -> Self:
+        state = vars(self)
+        return replace(self, **{name: factor * state[name] for name in ("l1", "fusion", "lambda1") if state.get(name)})  # type: ignore[type-var]
+
+    def _at(self, strength: float) -> Self:
+        """The penalty that a path fits at `strength`."""
+        if "lambda1" not in vars(self):
+            return self if strength == 1 else self._times(strength)
+        return self if (vars(self)["lambda1"] or 0.0) == strength else replace(self, lambda1=strength)  # type: ignore[type-var]
+
+
+as_penalty = instance(Penalty, "a penalty, such as Lasso(0.1)")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ClusteredLasso(Penalty):
+    """``l1 * sum abs(b_j) + fusion * sum_{i<j} abs(b_i - b_j)``: ties signed values in any order, and zeroes some."""
+
+    l1: float
+    fusion: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ChainFusedLasso(Penalty):
+    """``l1 * sum abs(b_j) + fusion * sum w_j * abs(b_{j+1} - b_j)``: ties neighbouring columns into segments.
+
+    `weights` has one entry for each pair of neighbouring columns, and a zero cuts the chain.
+    """
+
+    l1: float
+    fusion: float
+    weights: ArrayLike | None = None
+
+    def _width(self) -> int:
+        return super()._width() + (self.weights is not None)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GraphFusedLasso(Penalty):
+    """``l1 * sum abs(b_j) + fusion * sum w_e * abs(b_i - b_j)`` over `edges`, which are pairs of column numbers.
+
+    An `Adaptive` flavor divides each edge's weight by the initial estimate's difference across it.
+    """
+
+    l1: float
+    fusion: float
+    edges: ArrayLike
+    weights: ArrayLike | None = None
+    flavor: Adaptive | None = None
+
+    def _check(self) -> None:
+        # The number of columns is not known yet, so check all else on edges that go nowhere.
+        kind, state = self._spec()
+        _core.check_penalty(((kind, state | {"edges": np.zeros_like(state["edges"])}), 1, None, ()))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Slope(Penalty):
+    """``lambda1 * sum sequence_k * abs(b)_(k)``, largest magnitude first: ties magnitudes, and zeroes some.
+
+    `sequence` may not increase. By default it is the Benjamini-Hochberg sequence at the false discovery rate `q`.
+    """
+
+    lambda1: Strength
+    sequence: ArrayLike | None = None
+    q: float = 0.1
+
+
+class GroupPenalty(Penalty):
+    _needs_groups = True
+
+    def prox_group(self, bg: ArrayLike, group: GroupSlice, step: float = 1.0) -> Floats:
+        """The prox for `bg`, the coefficients of one `group`."""
+        bg, group = as_vector(bg, "bg"), as_slice(group, "group")
+        if bg.size != group.size:
+            raise ValueError(f"bg has {bg.size} entries, but group {group.name!r} has {group.size}")
+        return self.prox(bg, [replace(group, start=0, end=group.size)], step)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GroupLasso(GroupPenalty):
+    """``lambda1 * sum w_g * norm(b_g)``: keeps or drops whole groups."""
+
+    lambda1: Strength = None
+    flavor: Adaptive | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SparseGroupLasso(GroupPenalty):
+    """``lambda1 * ((1 - alpha) * sum w_g * norm(b_g) + alpha * sum abs(b_j))``: drops groups, and columns in them."""
+
+    lambda1: Strength = None
+    alpha: float = 0.5
+    flavor: Adaptive | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GroupElasticNet(GroupPenalty):
+    """``lambda1 * (alpha * sum w_g * norm(b_g) + (1 - alpha) / 2 * norm(b)**2)``: keeps correlated groups together."""
+
+    lambda1: Strength = None
+    alpha: float = 0.5
+    flavor: Adaptive | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Ridge(GroupPenalty):
+    """``lambda1 / 2 * norm(b)**2``: shrinks all and zeroes none. "auto" is a tenth of the mean curvature."""
+
+    lambda1: Strength = None
+    _needs_groups = False
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Lasso(Penalty):
+    """``lambda1 * sum w_j * abs(b_j)``. A weight of zero frees a column, and one of infinity excludes it."""
+
+    lambda1: Strength = None
+    flavor: Adaptive | None = None
+    weights: ArrayLike | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ElasticNet(Penalty):
+    """``lambda1 * (alpha * sum w_j * abs(b_j) + (1 - alpha) / 2 * norm(b)**2)``."""
+
+    lambda1: Strength = None
+    alpha: float = 0.5
+    flavor: Adaptive | None = None
+    weights: ArrayLike | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PerGroup(Penalty):
+    """The sum of a different penalty on each group, given as ``{label: penalty}``.
+
+    Each penalty counts columns within its own group, and a path's strength multiplies them all.
+    """
+
+    penalties: Mapping[Any, Penalty]
+    _needs_groups = True
+
+    def _check(self) -> None:
+        for label, penalty in self.penalties.items():
+            if "penalties" in vars(penalty) or "terms" in vars(penalty):
+                raise ValueError(f"penalties[{label!r}] is a {type(penalty).__name__}, which cannot be nested")
+            if vars(penalty).get("lambda1") == "auto":
+                raise ValueError(f'penalties[{label!r}] has lambda1="auto", but each group needs a number')
+
+    def _spec_for(self, partition: Partition | None) -> Spec:
+        if partition is None:
+            raise ValueError("groups are needed by PerGroup: give each column a label")
+        for label in set(partition.labels) ^ set(self.penalties):
+            lack = "no penalty for the group" if label in partition.labels else "a penalty for the unknown group"
+            raise ValueError(f"PerGroup has {lack} {label!r}")
+        return "PerGroup", {"penalties": [self.penalties[label]._spec() for label in partition.labels], "lambda1": 1.0}
+
+    def _times(self, factor: float) -> Self:
+        return replace(self, penalties={label: penalty._times(factor) for label, penalty in self.penalties.items()})

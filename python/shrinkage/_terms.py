@@ -1,0 +1,153 @@
+"""Terms: a penalty for each column of a frame, under one strength."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+import numpy as np
+
+from ._groups import Adaptive, Partition
+from ._penalties import GraphFusedLasso, GroupLasso, Lasso, Penalty, Strength
+from ._values import Floats, Spec, Value, as_count, instance, optional
+
+if TYPE_CHECKING:
+    from ._frames import Column
+
+MOST_NOMINAL_LEVELS = 1000
+
+
+class Term(Value):
+    """How one column of a frame enters the model."""
+
+    _converters: ClassVar[dict[str, Callable[[Any, str], Any]]] = {
+        "bins": optional(lambda value, name: as_count(value, name, 2))
+    }
+
+    def _penalty(self, column: Column, flavor: Adaptive | None) -> Penalty:
+        raise NotImplementedError
+
+
+def _fusion(weights: Floats, pairs: Any, factors: Any, anchors: Any, flavor: Adaptive | None) -> Penalty:
+    """Edges between `pairs` of levels, weighted by their shares of the rows.
+
+    Each level with no rows, as in a fold, hangs from its anchor by one edge, so it takes that level's effect and
+    changes nothing else.
+    """
+    shares, empty = weights / weights.sum(), np.flatnonzero(weights == 0)
+    edges = np.concatenate([pairs, np.column_stack([empty, anchors[empty]])])
+    return GraphFusedLasso(0, 1, edges, np.r_[factors * np.sqrt(shares[pairs].sum(axis=1)), np.ones(empty.size)], flavor)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Nominal(Term):
+    """A factor whose levels may merge in any combination. It has no reference level, and at most 1,000 levels."""
+
+    def _penalty(self, column: Column, flavor: Adaptive | None) -> Penalty:
+        seen = np.flatnonzero(column.weights)
+        pairs = seen[np.column_stack(np.triu_indices(seen.size, 1))]
+        return _fusion(column.weights, pairs, 2 / seen.size, np.full(column.width, column.weights.argmax()), flavor)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Ordinal(Term):
+    """A factor whose levels may merge with their neighbours.
+
+    The order is that of an ordered categorical, or else of the values. With `bins`, a numeric column is first cut at
+    its quantiles into at most that many bands. The level for missing values may merge with any other.
+    """
+
+    bins: int | None = None
+
+    def _penalty(self, column: Column, flavor: Adaptive | None) -> Penalty:
+        seen = np.flatnonzero(column.weights)
+        missing = seen.size > 1 and column.levels is not None and column.levels[seen[-1]] is None
+        chain = seen[:-1] if missing else seen
+        pairs, factors = np.column_stack([chain[:-1], chain[1:]]), np.ones(chain.size - 1)
+        if missing:
+            pairs = np.concatenate([pairs, np.column_stack([chain, np.full(chain.size, seen[-1])])])
+            factors = np.r_[factors, np.full(chain.size, 2 / seen.size)]
+        below = chain[np.maximum(np.searchsorted(chain, np.arange(column.width)) - 1, 0)]
+        return _fusion(column.weights, pairs, factors, below, flavor)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Grouped(Term):
+    """A factor that is kept or dropped whole, by a group lasso of unit weight on its levels."""
+
+    def _penalty(self, column: Column, flavor: Adaptive | None) -> Penalty:
+        return GroupLasso(1 / math.sqrt(column.width), flavor)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Numeric(Term):
+    """A number, with a lasso on its standardised coefficient."""
+
+    def _penalty(self, column: Column, flavor: Adaptive | None) -> Penalty:
+        return Lasso(1.0, flavor)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Unpenalized(Term):
+    """A number or a factor, going by its type, with no penalty."""
+
+    def _penalty(self, column: Column, flavor: Adaptive | None) -> Penalty:
+        return Lasso(None)
+
+
+def as_terms(value: Any, name: str) -> Mapping[Hashable, Term]:
+    check = instance(Term, "Nominal(), Ordinal(), Grouped(), Numeric() or Unpenalized()")
+    given = instance(Mapping, "a mapping from column names to terms")({} if value is None else value, name)
+    return MappingProxyType({column: check(term, f"{name}[{column!r}]") for column, term in given.items()})
+
+
+def as_unseen(value: Any, name: str) -> str:
+    if value not in ("error", "base"):
+        raise ValueError(f'{name} must be "error" or "base", but is {value!r}')
+    return str(value)
+
+
+ADAPTIVE = Adaptive()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Terms(Penalty):
+    """A penalty for a frame that merges levels with the same effect, and drops columns with none.
+
+    Parameters
+    ----------
+    terms : mapping, optional
+        A term for some of the columns. Of the others, strings, booleans and unordered categoricals are `Nominal`,
+        ordered categoricals `Ordinal`, and numbers `Numeric`.
+    lambda1 : float, "auto" or None
+        The one strength of all terms.
+    flavor : Adaptive or None
+        Adaptive weights, the default, find the true groups far more often.
+    unseen : "error" or "base"
+        What `predict` does, unless told otherwise, with a level that the training data lacked: refuse, or give it the
+        effect of its factor's base group.
+    """
+
+    terms: Mapping[Any, Term] = field(default_factory=dict)
+    lambda1: Strength = "auto"
+    flavor: Adaptive | None = ADAPTIVE
+    unseen: Literal["error", "base"] = "error"
+
+    _needs_groups = True
+    _converters: ClassVar[dict[str, Callable[[Any, str], Any]]] = Penalty._converters | {
+        "terms": as_terms,
+        "unseen": as_unseen,
+    }
+
+    def _check(self) -> None:
+        Lasso(self.lambda1)
+
+    def _spec_for(self, partition: Partition | None) -> Spec:
+        raise ValueError("Terms has no value or prox of its own: its weights come from the frame in a Problem")
+
+    def _spec_on(self, columns: tuple[Column, ...]) -> Spec:
+        parts = [column.term._penalty(column, self.flavor)._spec() for column in columns]
+        return "PerGroup", {"penalties": parts, "lambda1": self.lambda1}
