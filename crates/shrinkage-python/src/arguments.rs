@@ -47,7 +47,8 @@ impl<'py> Spec<'py> {
     }
 
     pub fn adaptive(&self) -> PyResult<sh::Adaptive> {
-        let flavor = sh::Adaptive { expon: self.get("expon")?, eps: self.get("eps")?, initial: self.vector("initial")? };
+        let flavor =
+            sh::Adaptive { expon: self.get("expon")?, eps: self.get("eps")?, initial: self.vector("initial")? };
         flavor.validate().map(|()| flavor).map_err(error)
     }
 
@@ -93,14 +94,16 @@ impl<'py> Spec<'py> {
         }
         macro_rules! controlled {
             ($solver:expr) => {
-                checked!($solver
-                    .tolerance(self.get::<Option<f64>>("tolerance")?)
-                    .max_iterations(self.get("max_iterations")?)
-                    .check_every(self.get("check_every")?)
-                    .step_policy(self.get::<Spec>("step_policy")?.step_policy()?)
-                    .max_outer_iterations(self.get("max_outer_iterations")?)
-                    .max_inner_iterations(self.get("max_inner_iterations")?)
-                    .max_outer_backtracks(self.get("max_outer_backtracks")?))
+                checked!(
+                    $solver
+                        .tolerance(self.get::<Option<f64>>("tolerance")?)
+                        .max_iterations(self.get("max_iterations")?)
+                        .check_every(self.get("check_every")?)
+                        .step_policy(self.get::<Spec>("step_policy")?.step_policy()?)
+                        .max_outer_iterations(self.get("max_outer_iterations")?)
+                        .max_inner_iterations(self.get("max_inner_iterations")?)
+                        .max_outer_backtracks(self.get("max_outer_backtracks")?)
+                )
             };
         }
         Ok(match self.0.as_str() {
@@ -137,7 +140,8 @@ impl LossSpec<'_> {
     pub fn build(&self) -> PyResult<Box<dyn sh::Loss + '_>> {
         let Self(family, power, y, weights, offset, fit_intercept) = self;
         let [weights, offset] = [weights, offset].map(|array| array.as_ref().map(|array| array.as_slice()).transpose());
-        let rows = sh::Observations { y: y.as_slice()?, weights: weights?, offset: offset?, fit_intercept: *fit_intercept };
+        let rows =
+            sh::Observations { y: y.as_slice()?, weights: weights?, offset: offset?, fit_intercept: *fit_intercept };
         Ok(match family.as_str() {
             "gaussian" => sh::Response::of(sh::Squared, rows).into(),
             "binomial" => sh::Response::of(sh::Logistic, rows).into(),
@@ -159,7 +163,12 @@ pub fn slices(slices: Vec<Slice>) -> Vec<sh::GroupSlice> {
 /// A penalty, the number of columns, each column's group (negative for none) with each group's weight (NaN for the
 /// default), and the unpenalised columns.
 #[derive(FromPyObject)]
-pub struct Layout<'py>(Spec<'py>, usize, Option<(PyReadonlyArray1<'py, isize>, PyReadonlyArray1<'py, f64>)>, Vec<usize>);
+pub struct Layout<'py>(
+    Spec<'py>,
+    usize,
+    Option<(PyReadonlyArray1<'py, isize>, PyReadonlyArray1<'py, f64>)>,
+    Vec<usize>,
+);
 
 impl Layout<'_> {
     fn groups(&self) -> PyResult<Option<sh::Groups>> {
@@ -193,12 +202,24 @@ pub struct Sparse(sh::Sparse);
 #[pymethods]
 impl Sparse {
     #[new]
-    fn new(py: Python, height: usize, starts: PyReadonlyArray1<isize>, rows: Rows, values: PyReadonlyArray1<f64>) -> PyResult<Self> {
-        fn convert<I: Copy + Into<i64>>(height: usize, starts: &[isize], rows: &[I], values: &[f64]) -> sh::Result<Sparse> {
+    fn new(
+        py: Python,
+        height: usize,
+        starts: PyReadonlyArray1<isize>,
+        rows: Rows,
+        values: PyReadonlyArray1<f64>,
+    ) -> PyResult<Self> {
+        fn convert<I: Copy + Into<i64>>(
+            height: usize,
+            starts: &[isize],
+            rows: &[I],
+            values: &[f64],
+        ) -> sh::Result<Sparse> {
             if !starts.is_sorted() || starts.iter().any(|&start| start as usize > rows.len().min(values.len())) {
                 return Err(sh::Error::invalid("x", "has a damaged sparse structure"));
             }
-            let column = |ends: &[isize]| (ends[0] as usize..ends[1] as usize).map(|k| (rows[k].into() as usize, values[k]));
+            let column =
+                |ends: &[isize]| (ends[0] as usize..ends[1] as usize).map(|k| (rows[k].into() as usize, values[k]));
             sh::Sparse::from_columns(height, values.len(), starts.windows(2).map(column)).map(Sparse)
         }
         let (starts, values) = (starts.as_slice()?, values.as_slice()?);

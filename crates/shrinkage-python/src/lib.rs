@@ -106,7 +106,12 @@ mod _core {
     }
 
     #[pyfunction]
-    fn strengths<'py>(py: Python<'py>, problem: ProblemSpec, grid: Spec, threads: Option<usize>) -> PyResult<Vector<'py>> {
+    fn strengths<'py>(
+        py: Python<'py>,
+        problem: ProblemSpec,
+        grid: Spec,
+        threads: Option<usize>,
+    ) -> PyResult<Vector<'py>> {
         let grid: Grid = grid.grid()?;
         Ok(problem.run(py, threads, None, |problem| problem.strengths(&grid))?.into_pyarray(py))
     }
@@ -132,16 +137,20 @@ mod _core {
         out.set_item("strengths", PyArray1::from_slice(py, path.strengths()))?;
         out.set_item("intercepts", PyArray1::from_iter(py, points().map(|point| point.intercept)))?;
         out.set_item("sizes", PyArray1::from_iter(py, points().map(|point| point.columns.len() as isize)))?;
-        out.set_item("columns", PyArray1::from_iter(py, points().flat_map(|point| &point.columns).map(|&j| j as isize)))?;
+        out.set_item(
+            "columns",
+            PyArray1::from_iter(py, points().flat_map(|point| &point.columns).map(|&j| j as isize)),
+        )?;
         out.set_item("values", joined(|point| &point.coefficients))?;
         out.set_item("thetas", joined(|point| &point.theta))?;
         out.set_item("centers", PyArray1::from_slice(py, &path.preprocessing().centers))?;
         out.set_item("scales", PyArray1::from_slice(py, &path.preprocessing().scales))?;
-        let report = |Report { termination, objective, loss, duality_gap, degrees_of_freedom, step, mapping, counters: c }| {
-            let work = (c.pg_steps, c.coordinate_sweeps, c.newton_steps, c.diagnostic_checks, c.backtracks);
-            let outer = (c.outer_iterations, c.outer_backtracks);
-            ((termination.name(), objective, loss, duality_gap, degrees_of_freedom, step, mapping), work, outer)
-        };
+        let report =
+            |Report { termination, objective, loss, duality_gap, degrees_of_freedom, step, mapping, counters: c }| {
+                let work = (c.pg_steps, c.coordinate_sweeps, c.newton_steps, c.diagnostic_checks, c.backtracks);
+                let outer = (c.outer_iterations, c.outer_backtracks);
+                ((termination.name(), objective, loss, duality_gap, degrees_of_freedom, step, mapping), work, outer)
+            };
         out.set_item("reports", points().map(|point| report(point.report)).collect::<Vec<_>>())?;
         Ok(out)
     }

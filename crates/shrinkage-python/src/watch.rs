@@ -1,7 +1,7 @@
 //! Ctrl-C and progress while the interpreter is released.
 
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::thread::{self, ThreadId};
 use std::time::Instant;
 
@@ -40,7 +40,11 @@ impl Monitor for Watch {
         }
         let outcome = Python::attach(|py| {
             py.check_signals()?;
-            self.tick.as_ref().map(|tick| tick.call1(py, (self.finished.load(Ordering::Relaxed),))).transpose().map(drop)
+            self.tick
+                .as_ref()
+                .map(|tick| tick.call1(py, (self.finished.load(Ordering::Relaxed),)))
+                .transpose()
+                .map(drop)
         });
         self.due.store(self.now() + PERIOD, Ordering::Relaxed);
         outcome.map_err(|error| self.raised.set(error)).is_err()

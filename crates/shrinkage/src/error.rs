@@ -53,7 +53,12 @@ pub(crate) fn check(argument: &'static str, value: f64, rule: &str, holds: impl 
     if holds(value) { Ok(()) } else { Err(Error::invalid(argument, format!("must be {rule}, but is {value:?}"))) }
 }
 
-pub(crate) fn check_each(argument: &'static str, values: &[f64], rule: &str, holds: impl Fn(f64) -> bool) -> Result<()> {
+pub(crate) fn check_each(
+    argument: &'static str,
+    values: &[f64],
+    rule: &str,
+    holds: impl Fn(f64) -> bool,
+) -> Result<()> {
     match values.iter().position(|&value| !holds(value)) {
         None => Ok(()),
         Some(i) => Err(Error::invalid(argument, format!("must be {rule}, but {argument}[{i}] is {:?}", values[i]))),

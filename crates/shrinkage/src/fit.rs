@@ -22,7 +22,7 @@ impl Preprocessing {
     pub(crate) fn new(task: &Task, width: usize, normalization: Normalization) -> Self {
         let (mut centers, mut scales) = (vec![0.0; width], vec![1.0; width]);
         for feature in task.features.iter().filter(|_| normalization == Normalization::Auto) {
-            (centers[feature.index], scales[feature.index]) = (feature.centre, 1.0 / feature.factor);
+            (centers[feature.index], scales[feature.index]) = (feature.centre, 1.0 / feature.unit());
         }
         Self { centers, scales }
     }
@@ -130,7 +130,10 @@ impl Fit {
     /// The linear predictor, which for a binomial fit is the logit. A fit trained with an offset refuses.
     pub fn predict(&self, x: &dyn Matrix) -> Result<Vec<f64>> {
         if self.shared.needs_offset {
-            return Err(Error::invalid("offset", "is needed, since the fit was trained with one: use predict_with_offset"));
+            return Err(Error::invalid(
+                "offset",
+                "is needed, since the fit was trained with one: use predict_with_offset",
+            ));
         }
         self.linear(x)
     }

@@ -104,7 +104,12 @@ impl Path {
         Self { strengths, points, shared }
     }
 
-    pub(crate) fn solve(task: &Task, layout: &Layout, strengths: &[f64], mut session: Box<dyn Session + '_>) -> Result<Vec<Point>> {
+    pub(crate) fn solve(
+        task: &Task,
+        layout: &Layout,
+        strengths: &[f64],
+        mut session: Box<dyn Session + '_>,
+    ) -> Result<Vec<Point>> {
         let mut order: Vec<usize> = (0..strengths.len()).collect();
         order.sort_by(|&a, &b| strengths[b].total_cmp(&strengths[a]));
         let mut solutions = Vec::with_capacity(order.len());
@@ -120,13 +125,15 @@ impl Path {
             let entries = || solution.theta.iter().map(|&(k, value)| (&task.features[k], value));
             let point = Point {
                 columns: solution.theta.iter().map(|entry| layout.column(entry.0)).collect(),
-                coefficients: entries().map(|(feature, value)| feature.factor * value).collect(),
+                coefficients: entries().map(|(feature, value)| feature.unit() * value).collect(),
                 theta: entries().map(|entry| entry.1).collect(),
-                intercept: solution.intercept - entries().map(|(f, value)| f.centre * (f.factor * value)).sum::<f64>(),
+                intercept: solution.intercept - entries().map(|(f, value)| f.centre * (f.unit() * value)).sum::<f64>(),
                 report: solution.report,
             };
             let finite = (point.intercept + point.report.objective).is_finite();
-            finite.then_some(point).ok_or(Error::invalid("x", "or the response is so large that the fit overflows: rescale it"))
+            finite
+                .then_some(point)
+                .ok_or(Error::invalid("x", "or the response is so large that the fit overflows: rescale it"))
         };
         solutions.into_iter().map(point).collect()
     }

@@ -43,9 +43,23 @@ impl<'a, P: Penalty + 'a> From<P> for Box<dyn Penalty + 'a> {
 
 impl<'a> Problem<'a> {
     /// Nothing is checked or computed until it is asked for.
-    pub fn new(x: &'a dyn Matrix, loss: impl Into<Box<dyn Loss + 'a>>, penalty: impl Into<Box<dyn Penalty + 'a>>) -> Self {
+    pub fn new(
+        x: &'a dyn Matrix,
+        loss: impl Into<Box<dyn Loss + 'a>>,
+        penalty: impl Into<Box<dyn Penalty + 'a>>,
+    ) -> Self {
         let (loss, penalty, normalization) = (loss.into(), penalty.into(), Normalization::Auto);
-        Self { x, loss, penalty, groups: None, unpenalized: &[], normalization, unscaled: &[], threads: None, monitor: None }
+        Self {
+            x,
+            loss,
+            penalty,
+            groups: None,
+            unpenalized: &[],
+            normalization,
+            unscaled: &[],
+            threads: None,
+            monitor: None,
+        }
     }
 
     /// Group penalties need groups. Fusion penalties and SLOPE then act within each group.
@@ -121,7 +135,11 @@ impl<'a> Problem<'a> {
             let points = Path::solve(&task, &layout, &strengths, session)?;
             let preprocessing = Preprocessing::new(&task, layout.width, self.normalization);
             let needs_offset = self.loss.observations().offset.is_some();
-            Ok(Path::new(strengths, points, Arc::new(Shared { layout, penalty: task.penalty, preprocessing, needs_offset })))
+            Ok(Path::new(
+                strengths,
+                points,
+                Arc::new(Shared { layout, penalty: task.penalty, preprocessing, needs_offset }),
+            ))
         })
     }
 
@@ -148,7 +166,8 @@ impl<'a> Problem<'a> {
         let (weights, columns) = (observations.shares(), (0..layout.len).map(|k| layout.column(k)));
         let mut unscaled = self.unscaled.to_vec();
         unscaled.sort_unstable();
-        let scaled = |column: usize| self.normalization == Normalization::Auto && unscaled.binary_search(&column).is_err();
+        let scaled =
+            |column: usize| self.normalization == Normalization::Auto && unscaled.binary_search(&column).is_err();
         let features = normalise(&*storage, columns, &weights, observations.fit_intercept, scaled, &runtime)?;
         let mut task = Task::new((&*storage, features), (&*self.loss, weights), penalty, &runtime)?;
         self.adapt(&mut task, &layout)?;
@@ -162,7 +181,7 @@ impl<'a> Problem<'a> {
         let mut theta = vec![0.0; layout.len];
         if let Some(initial) = &flavor.initial {
             check_length("initial", initial.len(), layout.width)?;
-            theta = layout.gather(initial).zip(&task.features).map(|(value, feature)| value / feature.factor).collect();
+            theta = layout.gather(initial).zip(&task.features).map(|(value, feature)| value / feature.unit()).collect();
         } else {
             let mut session = Auto::new().start(task, 1)?;
             let strengths = Grid::default().strengths(task, Strength::Auto, &mut *session)?;

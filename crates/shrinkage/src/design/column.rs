@@ -46,7 +46,11 @@ impl Column<'_> {
             Self::Sparse { rows, values, .. } => {
                 let before = |end: usize| rows.partition_point(|&row| (row as usize) < end);
                 let start = if range.start == 0 { 0 } else { before(range.start) };
-                let end = if rows.last().is_some_and(|&row| row as usize >= range.end) { before(range.end) } else { rows.len() };
+                let end = if rows.last().is_some_and(|&row| row as usize >= range.end) {
+                    before(range.end)
+                } else {
+                    rows.len()
+                };
                 match values {
                     [value] => rows[start..end].iter().for_each(|&row| visit(row as usize, *value)),
                     _ => rows[start..end].iter().zip(&values[start..end]).for_each(|(&i, &x)| visit(i as usize, x)),
@@ -58,7 +62,9 @@ impl Column<'_> {
     /// `out += scale * column`, where `out` holds the rows from `start` on.
     pub(crate) fn add_to(&self, scale: f64, start: usize, out: &mut [f64]) {
         match *self {
-            Self::Dense { ref values, centre } => update(out, &values[start..], move |out, x| out + scale * (x - centre)),
+            Self::Dense { ref values, centre } => {
+                update(out, &values[start..], move |out, x| out + scale * (x - centre))
+            }
             Self::Sparse { .. } => self.for_each(start..start + out.len(), |i, x| out[i - start] += scale * x),
         }
     }

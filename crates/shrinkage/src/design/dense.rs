@@ -74,7 +74,9 @@ impl<'a> Dense<'a> {
         let (n, p) = self.shape();
         let missing: Vec<_> = indices.filter(|&j| gathered.columns[j].get().is_none()).collect();
         let take = |room: usize| room.checked_sub(missing.len());
-        if missing.len() > p.div_ceil(2) || gathered.room.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take).is_err() {
+        if missing.len() > p.div_ceil(2)
+            || gathered.room.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take).is_err()
+        {
             return false;
         }
         let mut copies: Vec<Vec<f64>> = missing.iter().map(|_| Vec::with_capacity(n)).collect();
@@ -121,7 +123,13 @@ impl<'a> Dense<'a> {
     }
 
     /// Writes the rows `rows` of `columns`, times the root of their weights, and views them as a matrix.
-    fn pack<'p>(&self, columns: &Aggregates, rows: Range<usize>, weights: &[f64], panel: &'p mut [f64]) -> MatRef<'p, f64> {
+    fn pack<'p>(
+        &self,
+        columns: &Aggregates,
+        rows: Range<usize>,
+        weights: &[f64],
+        panel: &'p mut [f64],
+    ) -> MatRef<'p, f64> {
         let roots: Vec<f64> = weights[rows.clone()].iter().map(|weight| weight.sqrt()).collect();
         let panel = &mut panel[..rows.len() * columns.len()];
         for (k, out) in panel.chunks_exact_mut(rows.len()).enumerate() {
@@ -130,7 +138,10 @@ impl<'a> Dense<'a> {
                 update_with(out, values, &roots, move |_, x, root| root * factor * (x - centre));
             } else {
                 out.fill(0.0);
-                add_columns(columns.get(k).iter().map(|f| (&self.ready(f.index)[rows.clone()], f.centre, f.factor)), out);
+                add_columns(
+                    columns.get(k).iter().map(|f| (&self.ready(f.index)[rows.clone()], f.centre, f.factor)),
+                    out,
+                );
                 update(out, &roots, |out, root| out * root);
             }
         }
@@ -138,7 +149,13 @@ impl<'a> Dense<'a> {
     }
 
     /// [`Self::pack`] for a row-major matrix. Rows of zero weight are left out.
-    fn pack_rows<'p>(&self, columns: &Aggregates, rows: Range<usize>, weights: &[f64], panel: &'p mut [f64]) -> MatRef<'p, f64> {
+    fn pack_rows<'p>(
+        &self,
+        columns: &Aggregates,
+        rows: Range<usize>,
+        weights: &[f64],
+        panel: &'p mut [f64],
+    ) -> MatRef<'p, f64> {
         let features = &columns.features;
         let (centres, factors): (Vec<f64>, Vec<f64>) = features.iter().map(|f| (f.centre, f.factor)).unzip();
         let contiguous = features.len() == columns.len() && features.windows(2).all(|w| w[1].index == w[0].index + 1);
@@ -240,7 +257,8 @@ impl Storage for Dense<'_> {
             let count = active().count().max(1);
             return runtime.split(out, 0.2 * (out.len() * count) as f64, |start, out| {
                 for rows in blocks(0..out.len(), (STRIDE / count).clamp(512, 4096), runtime) {
-                    let terms = active().map(|(f, theta)| (&self.ready(f.index)[start + rows.start..], f.centre, f.factor * theta));
+                    let terms = active()
+                        .map(|(f, theta)| (&self.ready(f.index)[start + rows.start..], f.centre, f.factor * theta));
                     out[rows.clone()].fill(0.0);
                     add_columns(terms, &mut out[rows.clone()]);
                 }

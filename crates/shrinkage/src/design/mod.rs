@@ -40,6 +40,11 @@ impl Feature {
     pub(crate) fn raw(index: usize) -> Self {
         Self { index, centre: 0.0, factor: 1.0, curvature: 0.0 }
     }
+
+    /// What a unit of this feature's coefficient is on the original scale.
+    pub(crate) fn unit(&self) -> f64 {
+        if self.factor == 0.0 { 1.0 } else { self.factor }
+    }
 }
 
 /// Columns that are each a sum of features.
@@ -157,6 +162,8 @@ pub(crate) fn normalise(
             return Err(Error::invalid("x", format!("varies by under 1e-140 in column {}: rescale it", feature.index)));
         }
         feature.factor = if variance > 0.0 && scaled(feature.index) { 1.0 / variance.sqrt() } else { 1.0 };
+        // Centring a sparse constant implicitly would leave rounding in place of zeros.
+        feature.factor *= f64::from(variance > 0.0 || !intercept);
         feature.centre = if intercept { mean } else { 0.0 };
         feature.curvature = (variance + (mean - feature.centre).powi(2)) * feature.factor.powi(2);
     }
@@ -164,7 +171,13 @@ pub(crate) fn normalise(
 }
 
 /// Gives `features` their curvature under new `weights`, and with an intercept their centre too.
-pub(crate) fn recentre(storage: &dyn Storage, features: &mut [Feature], weights: &[f64], intercept: bool, runtime: &Runtime) {
+pub(crate) fn recentre(
+    storage: &dyn Storage,
+    features: &mut [Feature],
+    weights: &[f64],
+    intercept: bool,
+    runtime: &Runtime,
+) {
     let (deviations, total) = (storage.deviations(features, weights, runtime), crate::linalg::sum(weights));
     for (feature, [first, second, _]) in features.iter_mut().zip(deviations) {
         let shift = if intercept { first / total } else { 0.0 };

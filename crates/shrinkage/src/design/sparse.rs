@@ -62,7 +62,8 @@ impl Sparse {
                 return Err(Error::invalid("x", format!("has {height} rows, but column {j} stores row {row}")));
             }
             let mut median = 0.0;
-            let level = column.first().map(|entry| entry.1).filter(|&first| column.iter().all(|entry| entry.1 == first));
+            let level =
+                column.first().map(|entry| entry.1).filter(|&first| column.iter().all(|entry| entry.1 == first));
             if 2 * column.len() > height && (level.is_none() || 10 * column.len() > 9 * height) {
                 let start = values.len();
                 values.resize(start + height, 0.0);
@@ -113,8 +114,8 @@ impl Sparse {
                     if x != 0.0 {
                         columns[starts[i + 1]] = j as u32;
                         if !ones {
-values[starts[i + 1]] = x;
-}
+                            values[starts[i + 1]] = x;
+                        }
                         starts[i + 1] += 1;
                     }
                 });
@@ -167,7 +168,11 @@ impl Storage for Sparse {
         let (n, count) = (self.0.height as f64, features.len() as f64);
         let entries = features.iter().map(|feature| self.stored(feature.index)).sum::<usize>() as f64;
         let row_length = (self.0.rows.len().max(self.0.values.len())) as f64 / n;
-        Costs { entries, pass: 0.5 * entries + 8.0 * count + 0.3 * n, gram: entries * (2.0 + 0.7 * row_length) + count * count }
+        Costs {
+            entries,
+            pass: 0.5 * entries + 8.0 * count + 0.3 * n,
+            gram: entries * (2.0 + 0.7 * row_length) + count * count,
+        }
     }
 
     fn entry(&self, row: usize, column: usize) -> f64 {

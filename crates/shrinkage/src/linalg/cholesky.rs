@@ -1,10 +1,10 @@
 //! A Cholesky factor that gains and loses variables without being rebuilt.
 
+use faer::Par;
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
 use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
 use faer::reborrow::{Reborrow, ReborrowMut};
-use faer::Par;
 use pulp::{Arch, Simd};
 
 use super::{Table, add_symmetric, centred_dot_with, vectorised};
@@ -55,7 +55,8 @@ impl Cholesky {
         if cholesky_in_place(bottom.rb_mut(), Default::default(), Par::Seq, stack, Default::default()).is_err() {
             return Ok(false);
         }
-        let (mut left, mut right) = self.lower.view_mut().submatrix_mut(known, 0, len - known, len).split_at_col_mut(known);
+        let (mut left, mut right) =
+            self.lower.view_mut().submatrix_mut(known, 0, len - known, len).split_at_col_mut(known);
         left.copy_from(top.rb().transpose());
         right.copy_from_triangular_lower(bottom.rb());
         self.len = len;

@@ -33,6 +33,12 @@ fn total<S: Simd>(simd: S, [a, b, c, d]: [S::f64s; 4]) -> f64 {
     simd.reduce_sum_f64s(simd.add_f64s(simd.add_f64s(a, b), simd.add_f64s(c, d)))
 }
 
+/// Unlike `Simd::abs_f64s`, this is certain to be inlined.
+#[inline(always)]
+fn absolute<S: Simd>(simd: S, v: S::f64s) -> S::f64s {
+    simd.max_f64s(v, simd.sub_f64s(simd.splat_f64s(0.0), v))
+}
+
 /// `sum (x - centre) * v`.
 #[pulp::with_simd(centred_dot = Arch::new())]
 #[inline(always)]
@@ -63,7 +69,7 @@ pub(crate) fn sum_with<'a, S: Simd>(simd: S, v: &'a [f64]) -> f64 {
 #[inline(always)]
 pub(crate) fn absolute_sum_with<'a, S: Simd>(simd: S, v: &'a [f64]) -> f64 {
     #[rustfmt::skip]
-    let totals = fold(simd, v, v, #[inline(always)] |sum, v, _| simd.add_f64s(sum, simd.abs_f64s(v)));
+    let totals = fold(simd, v, v, #[inline(always)] |sum, v, _| simd.add_f64s(sum, absolute(simd, v)));
     total(simd, totals)
 }
 
@@ -72,7 +78,7 @@ pub(crate) fn absolute_sum_with<'a, S: Simd>(simd: S, v: &'a [f64]) -> f64 {
 #[inline(always)]
 pub(crate) fn absolute_dot_with<'a, S: Simd>(simd: S, v: &'a [f64], weights: &'a [f64]) -> f64 {
     #[rustfmt::skip]
-    let totals = fold(simd, v, weights, #[inline(always)] |sum, v, w| simd.mul_add_e_f64s(simd.abs_f64s(v), w, sum));
+    let totals = fold(simd, v, weights, #[inline(always)] |sum, v, w| simd.mul_add_e_f64s(absolute(simd, v), w, sum));
     total(simd, totals)
 }
 
@@ -82,7 +88,7 @@ pub(crate) fn absolute_dot_with<'a, S: Simd>(simd: S, v: &'a [f64], weights: &'a
 pub(crate) fn largest_product_with<'a, S: Simd>(simd: S, v: &'a [f64], weights: &'a [f64]) -> f64 {
     #[rustfmt::skip]
     let [a, b, c, d] = fold(simd, v, weights, #[inline(always)] |most, v, w| {
-        simd.max_f64s(most, simd.abs_f64s(simd.mul_f64s(v, w)))
+        simd.max_f64s(most, absolute(simd, simd.mul_f64s(v, w)))
     });
     simd.reduce_max_f64s(simd.max_f64s(simd.max_f64s(a, b), simd.max_f64s(c, d)))
 }
@@ -118,7 +124,7 @@ pub(crate) fn deviations_with<'a, S: Simd>(simd: S, x: &'a [f64], centre: f64, w
         let weighted = simd.mul_f64s(weight, deviation);
         sums[0] = simd.add_f64s(sums[0], weighted);
         sums[1] = simd.mul_add_e_f64s(weighted, deviation, sums[1]);
-        sums[2] = simd.add_f64s(sums[2], simd.abs_f64s(weighted));
+        sums[2] = simd.add_f64s(sums[2], absolute(simd, weighted));
     }
     [simd.reduce_sum_f64s(sums[0]), simd.reduce_sum_f64s(sums[1]), simd.reduce_sum_f64s(sums[2])]
 }
@@ -127,15 +133,23 @@ pub(crate) fn deviations_with<'a, S: Simd>(simd: S, x: &'a [f64], centre: f64, w
 #[inline(always)]
 pub(crate) fn update(out: &mut [f64], v: &[f64], update: impl Fn(f64, f64) -> f64) {
     #[rustfmt::skip]
-    vectorised(#[inline(always)] || out.iter_mut().zip(v).for_each(|(out, &v)| *out = update(*out, v)));
+    vectorised(#[inline(always)] move || {
+        let v = &v[..out.len()];
+        for i in 0..out.len() {
+            out[i] = update(out[i], v[i]);
+        }
+    });
 }
 
 /// `out[i] = update(out[i], a[i], b[i])`.
 #[inline(always)]
 pub(crate) fn update_with(out: &mut [f64], a: &[f64], b: &[f64], update: impl Fn(f64, f64, f64) -> f64) {
     #[rustfmt::skip]
-    vectorised(#[inline(always)] || {
-        out.iter_mut().zip(a).zip(b).for_each(|((out, &a), &b)| *out = update(*out, a, b))
+    vectorised(#[inline(always)] move || {
+        let (a, b) = (&a[..out.len()], &b[..out.len()]);
+        for i in 0..out.len() {
+            out[i] = update(out[i], a[i], b[i]);
+        }
     });
 }
 

@@ -13,8 +13,8 @@ use faer::{Accum, ColMut, MatMut, MatRef, Par};
 
 pub(crate) use cholesky::Cholesky;
 pub(crate) use kernels::*;
-pub use runtime::{Monitor, default_threads};
 pub(crate) use runtime::Runtime;
+pub use runtime::{Monitor, default_threads};
 pub(crate) use special::{divergence, exp, ln};
 
 use crate::error::{Result, check_memory};

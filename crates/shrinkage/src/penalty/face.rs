@@ -42,7 +42,13 @@ impl Face {
 
     /// Adds a cluster of `(column, sign)` members, whose coefficients are `sign * value`, and returns its number.
     /// `slope` is the penalty's derivative in the value, and `lead` the value's speed under steepest descent.
-    pub fn cluster(&mut self, members: impl IntoIterator<Item = (usize, f64)>, value: f64, lead: f64, slope: f64) -> usize {
+    pub fn cluster(
+        &mut self,
+        members: impl IntoIterator<Item = (usize, f64)>,
+        value: f64,
+        lead: f64,
+        slope: f64,
+    ) -> usize {
         let start = self.members.len();
         self.members.extend(members.into_iter().map(|(column, sign)| (self.base + column, sign)));
         self.clusters.push(Cluster { members: start..self.members.len(), value, lead, slope, ridge: 0.0 });
@@ -167,6 +173,16 @@ impl Face {
             coarse.bends.push(Bend { clusters, ..bend.clone() });
         }
         *self = coarse;
+    }
+
+    /// The share of the way to `target` at which the first wall is passed or group vanishes, not counting walls that
+    /// hold with equality at the start.
+    pub(crate) fn first_exit(&self, target: &[f64]) -> f64 {
+        let at = |k: usize| self.clusters.get(k).map_or((0.0, 0.0), |cluster| (cluster.value, target[k]));
+        let walls = self.numbered_walls().map(|(high, low)| (at(high).0 - at(low).0, at(high).1 - at(low).1));
+        let rooms = walls.chain(self.bends.iter().map(|bend| (1.0, self.radial(bend, target))));
+        let exits = rooms.filter(|&(start, end)| start > 0.0 && end < 0.0).map(|(start, end)| start / (start - end));
+        exits.fold(1.0, f64::min) * (1.0 + 1e-9)
     }
 
     /// Brings `values` back onto the face: pools clusters that crossed a wall, and zeroes groups that passed zero.

@@ -74,7 +74,8 @@ impl Flow {
                 let start = self.queue.len();
                 self.visit(self.order[at], 0);
                 self.search(network, start, label, |room, _| room[0] + room[1] > 0.0, |_| false);
-                self.pending.extend((self.queue.len() > start).then(|| set.start + start..set.start + self.queue.len()));
+                self.pending
+                    .extend((self.queue.len() > start).then(|| set.start + start..set.start + self.queue.len()));
             }
             if self.pending.len() == waiting + 1 {
                 return self.pending.pop();
@@ -120,7 +121,14 @@ impl Flow {
     /// Moves as much as the edges allow from the nodes of `set` whose `amounts` exceed `level` to those below it.
     /// Puts first the nodes that the remaining excess can reach, and returns their number. An excess of up to `noise`
     /// counts as none.
-    pub(super) fn cut(&mut self, network: &Network, set: Range<usize>, amounts: &mut [f64], level: f64, noise: f64) -> usize {
+    pub(super) fn cut(
+        &mut self,
+        network: &Network,
+        set: Range<usize>,
+        amounts: &mut [f64],
+        level: f64,
+        noise: f64,
+    ) -> usize {
         let label = set.start as u32;
         loop {
             set.clone().for_each(|at| self.levels[self.order[at] as usize] = UNREACHED);
@@ -155,7 +163,8 @@ impl Flow {
             };
             if amounts[node] < level {
                 let (excess, deficit) = (amounts[source as usize] - level, level - amounts[node]);
-                let rooms = self.queue[base..].iter().map(|&node| arc(self, node)).map(|(edge, way)| self.room[edge][way]);
+                let rooms =
+                    self.queue[base..].iter().map(|&node| arc(self, node)).map(|(edge, way)| self.room[edge][way]);
                 let sent = rooms.fold(excess.min(deficit), f64::min);
                 for at in base..self.queue.len() {
                     let (edge, way) = arc(self, self.queue[at]);

@@ -100,7 +100,13 @@ impl<S: Shape> Fused<S> {
     }
 
     /// The prox of `step` times the terms whose nodes or edge ends `kinked` accepts.
-    fn partial_prox(&self, v: &mut [f64], step: f64, work: &mut Workspace, kinked: impl Fn(usize, Option<usize>) -> bool) {
+    fn partial_prox(
+        &self,
+        v: &mut [f64],
+        step: f64,
+        work: &mut Workspace,
+        kinked: impl Fn(usize, Option<usize>) -> bool,
+    ) {
         let Workspace { values: thresholds, spare, network: scratch, .. } = work;
         let mut capacities = std::mem::take(&mut scratch.capacities);
         let weight = |a: usize, b: Option<usize>, weight: f64| if kinked(a, b) { step * weight } else { 0.0 };
@@ -151,7 +157,8 @@ fn difference(v: &[f64], a: usize, b: Option<usize>) -> f64 {
 
 impl<S: Shape> Operator for Fused<S> {
     fn value(&self, theta: &[f64], _: &mut Workspace) -> f64 {
-        let fusion = self.network.edges.iter().map(|&(a, b, weight)| weight * (theta[a as usize] - theta[b as usize]).abs());
+        let fusion =
+            self.network.edges.iter().map(|&(a, b, weight)| weight * (theta[a as usize] - theta[b as usize]).abs());
         absolute_dot(theta, &self.l1) + fusion.sum::<f64>()
     }
 

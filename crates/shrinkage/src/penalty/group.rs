@@ -21,7 +21,9 @@ impl Mix {
 
     /// `l1 * sum abs(b_j) + norms * sum w_g norm(b_g) + ridge / 2 * norm(b)^2`.
     fn by_group(&self, scope: &Scope, l1: f64, norms: f64, ridge: f64) -> Result<Arc<dyn Operator>> {
-        let groups = scope.groups().ok_or(Error::invalid("groups", "are needed by a group penalty: give each column a label"))?;
+        let groups = scope
+            .groups()
+            .ok_or(Error::invalid("groups", "are needed by a group penalty: give each column a label"))?;
         let weigh = |(range, weight): (std::ops::Range<usize>, f64)| {
             (range.clone(), norms * weight * scope.group_factor(self.flavor.as_ref(), range))
         };

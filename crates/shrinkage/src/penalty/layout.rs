@@ -47,7 +47,9 @@ impl Groups {
     /// the root of its size.
     pub fn new(labels: Vec<Option<usize>>, weights: Vec<Option<f64>>) -> Result<Self> {
         match labels.iter().flatten().find(|&&label| label >= weights.len()) {
-            Some(label) => Err(Error::invalid("groups", format!("name group {label}, but there are {}", weights.len()))),
+            Some(label) => {
+                Err(Error::invalid("groups", format!("name group {label}, but there are {}", weights.len())))
+            }
             None => Ok(Self { labels, weights }),
         }
     }
@@ -78,7 +80,8 @@ impl Groups {
             }
             for (column, label) in labels.iter_mut().enumerate().take(*end).skip(*start) {
                 if let Some(other) = label.replace(number) {
-                    let problem = format!("overlap: slices {} and {name} both hold column {column}", slices[other].name);
+                    let problem =
+                        format!("overlap: slices {} and {name} both hold column {column}", slices[other].name);
                     return Err(Error::invalid("groups", problem));
                 }
             }

@@ -110,7 +110,8 @@ pub trait Operator: Send + Sync {
     /// Adds to `face` the pattern of `theta` under `strength * P`. Given the loss's `gradient`, it is the pattern
     /// just after `theta` in the direction of steepest descent. At zero, with no gradient, the clusters are the
     /// directions that `P` leaves free.
-    fn face(&self, _theta: &[f64], _gradient: Option<&[f64]>, _strength: f64, _work: &mut Workspace, _face: &mut Face) {}
+    fn face(&self, _theta: &[f64], _gradient: Option<&[f64]>, _strength: f64, _work: &mut Workspace, _face: &mut Face) {
+    }
 
     /// Minimises the loss plus `strength * P` exactly over each cluster or group in turn.
     fn sweep(&self, _theta: &mut [f64], _strength: f64, _work: &mut Workspace, _loss: &mut dyn Sweep) {}

@@ -75,7 +75,14 @@ impl<R: Ranking> Ordered<R> {
     ///
     /// An entry can leave zero only if it, or one ranked further out, exceeds the weight of its own rank. If `m`
     /// entries exceed some threshold, that rank is within the first `m`, whose least weight is the next threshold.
-    fn sort_candidates(&self, entries: &mut Vec<Entry>, from: usize, first: usize, count: usize, scale: f64) -> (usize, usize) {
+    fn sort_candidates(
+        &self,
+        entries: &mut Vec<Entry>,
+        from: usize,
+        first: usize,
+        count: usize,
+        scale: f64,
+    ) -> (usize, usize) {
         let l1 = self.0.l1();
         let (mut above, mut below) = (count, if R::SIGNED { count } else { 0 });
         loop {
@@ -100,7 +107,14 @@ impl<R: Ranking> Ordered<R> {
 
     /// The prox of `scale` times the penalty on `entries[from..]`, which hold the ranks from `first` on.
     /// Calls `visit(members, first rank, value)` for each pool that the penalty does not hold at zero.
-    fn shrink(&self, work: &mut Workspace, from: usize, first: usize, scale: f64, mut visit: impl FnMut(&[Entry], usize, f64)) {
+    fn shrink(
+        &self,
+        work: &mut Workspace,
+        from: usize,
+        first: usize,
+        scale: f64,
+        mut visit: impl FnMut(&[Entry], usize, f64),
+    ) {
         let Workspace { entries, pools, .. } = work;
         let (count, l1) = (entries.len() - from, self.0.l1());
         let pinned = !R::SIGNED || l1 > 0.0;
@@ -110,7 +124,9 @@ impl<R: Ranking> Ordered<R> {
             sort(&mut entries[from..]);
             (0, 0)
         };
-        let sides = if dropped == 0 { [(&entries[from..], first), (&[], 0)] } else {
+        let sides = if dropped == 0 {
+            [(&entries[from..], first), (&[], 0)]
+        } else {
             [(&entries[from..from + above], first), (&entries[from + above..], first + above + dropped)]
         };
         for (side, (mut rest, mut rank)) in sides.into_iter().enumerate() {
@@ -186,8 +202,10 @@ impl<R: Ranking> Operator for Ordered<R> {
         }
         // The largest entry alone gives a lower bound, at which entries that the prox holds at zero cannot matter.
         let mut best = entries.iter().fold(0.0, |most: f64, entry| most.max(entry.key.abs())) / cost(1);
-        let (dropped, above) = if free { (0, 0) } else { self.sort_candidates(entries, 0, 0, size, best) };
-        if free {
+        // That needs each further entry to cost something, or a larger bound would draw more of them in.
+        let filtered = !free && self.0.weight(size - 1) + l1 >= 0.0;
+        let (dropped, above) = if filtered { self.sort_candidates(entries, 0, 0, size, best) } else { (0, 0) };
+        if !filtered {
             sort(entries);
         }
         let (top, bottom) = if dropped == 0 { (&entries[..], &entries[..]) } else { entries.split_at(above) };
@@ -241,7 +259,8 @@ impl<R: Ranking> Operator for Ordered<R> {
             }
             let Some(value) = work.entries.get(start).map(|entry| entry.key) else { break };
             let size = work.entries[start..].iter().take_while(|entry| entry.key == value).count();
-            let (mut run, mut rank) = (&mut work.entries[start..start + size], start + if start < above { 0 } else { zeros });
+            let (mut run, mut rank) =
+                (&mut work.entries[start..start + size], start + if start < above { 0 } else { zeros });
             start += size;
             let Some(gradient) = gradient else {
                 add(run, rank, value, 0.0);

@@ -5,9 +5,7 @@ use std::sync::Arc;
 
 use super::face::Bend;
 use super::{Entry, Face, Operator, Sweep, Traits, Workspace};
-use crate::linalg::{
-    Spectrum, absolute_dot, dot, largest_product, norm, sign, soft_threshold, update, update_with,
-};
+use crate::linalg::{Spectrum, absolute_dot, dot, largest_product, norm, sign, soft_threshold, update, update_with};
 
 /// `sum l1_j abs(theta_j) + sum weight_g norm(theta_g) + ridge / 2 * norm(theta)^2`.
 pub(crate) struct Shrink {
@@ -21,7 +19,11 @@ pub(crate) struct Shrink {
 
 impl Shrink {
     /// `groups` are adjacent and cover all coefficients.
-    pub(super) fn grouped(mut l1: Vec<f64>, groups: impl Iterator<Item = (Range<usize>, f64)>, ridge: f64) -> Arc<dyn Operator> {
+    pub(super) fn grouped(
+        mut l1: Vec<f64>,
+        groups: impl Iterator<Item = (Range<usize>, f64)>,
+        ridge: f64,
+    ) -> Arc<dyn Operator> {
         let mut pieces: Vec<(Range<usize>, f64)> = Vec::new();
         for (range, mut weight) in groups.filter(|group| !group.0.is_empty()) {
             if range.len() == 1 {
@@ -57,7 +59,14 @@ impl Shrink {
     }
 
     /// Minimises over one group, whose coefficients start at `start`, and records the change.
-    fn update_group(&self, start: usize, theta: &mut [f64], [weight, strength]: [f64; 2], work: &mut Vec<f64>, loss: &mut dyn Sweep) {
+    fn update_group(
+        &self,
+        start: usize,
+        theta: &mut [f64],
+        [weight, strength]: [f64; 2],
+        work: &mut Vec<f64>,
+        loss: &mut dyn Sweep,
+    ) {
         let (range, size) = (start..start + theta.len(), theta.len());
         let (l1, threshold, ridge) = (&self.l1[range.clone()], strength * weight, strength * self.ridge);
         work.resize(4 * size, 0.0);
@@ -158,7 +167,9 @@ fn group_dual_norm(gradient: &[f64], l1: &[f64], weight: f64, least: f64) -> f64
 impl Operator for Shrink {
     fn value(&self, theta: &[f64], _: &mut Workspace) -> f64 {
         let norms: f64 = self.norms().map(|(range, weight)| weight * norm(&theta[range])).sum();
-        absolute_dot(theta, &self.l1) + norms + if self.ridge > 0.0 { 0.5 * self.ridge * dot(theta, theta) } else { 0.0 }
+        absolute_dot(theta, &self.l1)
+            + norms
+            + if self.ridge > 0.0 { 0.5 * self.ridge * dot(theta, theta) } else { 0.0 }
     }
 
     fn prox(&self, v: &mut [f64], step: f64, _: &mut Workspace) {

@@ -35,7 +35,8 @@ impl Penalty for PerGroup<'_> {
     }
 
     fn bind(&self, scope: &Scope) -> Result<Arc<dyn Operator>> {
-        let count = scope.group_count().ok_or(Error::invalid("groups", "are needed by PerGroup, which cannot be nested"))?;
+        let count =
+            scope.group_count().ok_or(Error::invalid("groups", "are needed by PerGroup, which cannot be nested"))?;
         check_length("penalties", self.penalties.len(), count)?;
         let bind = |(number, part): (usize, Scope)| {
             let penalty = &self.penalties[number];
@@ -44,7 +45,11 @@ impl Penalty for PerGroup<'_> {
             };
             check_strength("lambda1", strength)?;
             let operator = penalty.bind(&part)?;
-            Ok(if strength > 0.0 { (part.size(), strength, operator) } else { (part.size(), 1.0, Shrink::free(part.size())) })
+            Ok(if strength > 0.0 {
+                (part.size(), strength, operator)
+            } else {
+                (part.size(), 1.0, Shrink::free(part.size()))
+            })
         };
         scope.parts(true).map(bind).collect::<Result<Vec<_>>>().map(Sum::of)
     }
@@ -92,7 +97,9 @@ impl Operator for Sum {
     }
 
     fn conjugate(&self, gradient: &[f64], shrink: f64, strength: f64, work: &mut Workspace) -> f64 {
-        self.each(gradient).map(|(part, gradient, scale)| part.conjugate(gradient, shrink, strength * scale, work)).sum()
+        self.each(gradient)
+            .map(|(part, gradient, scale)| part.conjugate(gradient, shrink, strength * scale, work))
+            .sum()
     }
 
     fn traits(&self) -> Traits {

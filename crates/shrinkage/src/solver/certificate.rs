@@ -21,7 +21,13 @@ pub(super) struct Dual {
 impl Dual {
     /// `gradient` may be an upper bound in magnitude if `penalty` is absolute. `value` is the penalty at the
     /// coefficients, and `alignment` their product with the true gradient.
-    pub(super) fn new(penalty: &dyn Operator, strength: f64, gradient: &[f64], [value, alignment]: [f64; 2], work: &mut Workspace) -> Self {
+    pub(super) fn new(
+        penalty: &dyn Operator,
+        strength: f64,
+        gradient: &[f64],
+        [value, alignment]: [f64; 2],
+        work: &mut Workspace,
+    ) -> Self {
         let scale = (strength / penalty.dual_radius(gradient, work)).min(1.0);
         Self { scale, slack: value + scale * alignment + penalty.conjugate(gradient, scale, strength, work) }
     }
@@ -39,7 +45,9 @@ impl Iterate<'_> {
         let Some(predictor) = &self.predictor else { return (1.0 - scale).powi(2) * loss };
         self.model.read_rows(&self.theta);
         let (task, residual) = (self.model.task, &self.model.residual);
-        let share = |rows: std::ops::Range<usize>| task.loss.gap(rows.start, &task.weights, &predictor.eta, &residual[rows], scale);
+        let share = |rows: std::ops::Range<usize>| {
+            task.loss.gap(rows.start, &task.weights, &predictor.eta, &residual[rows], scale)
+        };
         task.runtime.reduce(residual.len(), 2.0 * residual.len() as f64, share, |a, b| a + b)
     }
 
@@ -86,7 +94,8 @@ impl Free {
         let face = &self.face;
         for attempt in 0..if face.len() > 0 { 6 } else { 0 } {
             let slopes: Vec<f64> = (0..face.len()).map(|k| face.sum(k, &model.gradient)).collect();
-            let size = |k: usize| face.members(k).iter().map(|member| model.features[member.0].curvature.sqrt()).sum::<f64>();
+            let size =
+                |k: usize| face.members(k).iter().map(|member| model.features[member.0].curvature.sqrt()).sum::<f64>();
             let noise = model.magnitude(theta) * if attempt < 2 { 2e-14 } else { 1e-12 };
             if (0..face.len()).all(|k| slopes[k].abs() <= noise * size(k)) {
                 return Ok(true);

@@ -23,7 +23,8 @@ pub(super) struct Factor {
 /// A hash of a cluster's signed columns, such that the hash of a union is the sum of the hashes.
 fn fingerprint(model: &Model, members: &[(usize, f64)]) -> u64 {
     let hash = |&(column, sign): &(usize, f64)| {
-        let mixed = (2 * model.features[column].index as u64 + 1 + u64::from(sign > 0.0)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let mixed =
+            (2 * model.features[column].index as u64 + 1 + u64::from(sign > 0.0)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         let mixed = (mixed ^ (mixed >> 32)).wrapping_mul(0xd6e8_feb8_6659_fd93);
         mixed ^ (mixed >> 32)
     };
@@ -166,7 +167,8 @@ impl Factor {
             }
             let (mut length, mut hit) = (1.0, None);
             for &(high, low) in &walls {
-                let (closing, room) = (direction[low] - direction[high], (start[high] - start[low]) + (moved[high] - moved[low]));
+                let (closing, room) =
+                    (direction[low] - direction[high], (start[high] - start[low]) + (moved[high] - moved[low]));
                 if room.max(0.0) < length * closing {
                     (length, hit) = (room.max(0.0) / closing, Some((high, low)));
                 }

@@ -103,11 +103,18 @@ macro_rules! controls {
 }
 
 controls!(ProximalGradient, 0);
-controls!(HybridCoordinateDescent, 5, #[doc = "Sweeps between proximal steps, by default 5."] cluster_sweeps);
+controls!(
+    HybridCoordinateDescent,
+    5,
+    #[doc = "Sweeps between proximal steps, by default 5."]
+    cluster_sweeps
+);
 
 impl Controls {
     fn validate(&self) -> Result<()> {
-        check("tolerance", self.tolerance.unwrap_or(1.0), "finite and positive", |value| value.is_finite() && value > 0.0)?;
+        check("tolerance", self.tolerance.unwrap_or(1.0), "finite and positive", |value| {
+            value.is_finite() && value > 0.0
+        })?;
         for (name, value) in [("check_every", self.check_every), ("max_inner_iterations", self.max_inner_iterations)] {
             if value == 0 {
                 return Err(Error::invalid(name, "must be at least 1"));
@@ -142,10 +149,16 @@ impl<'a> Descent<'a> {
         iterate.linearise(true)?;
         let (model, pull) = (&iterate.model, largest(&iterate.model.gradient));
         let size = model.features.iter().map(|feature| feature.curvature.sqrt()).fold(0.0, f64::max);
-        let floor = 1e-12 * size * (model.magnitude(&iterate.theta) + iterate.predictor.as_ref().map_or(0.0, |_| model.total_weight.sqrt()));
+        let floor = 1e-12
+            * size
+            * (model.magnitude(&iterate.theta) + iterate.predictor.as_ref().map_or(0.0, |_| model.total_weight.sqrt()));
         let tolerance = controls.tolerance.unwrap_or(if pull < 0.01 { 1e-6 * pull } else { 1e-6 }.max(floor));
         let (stepper, sweeper) = (Stepper::new(controls.step_policy), Sweeper::with_clusters());
-        Ok(Self { iterate, schedule: Schedule { controls, tolerance, stepper, sweeper, mapping: 0.0, passed: false }, freedom })
+        Ok(Self {
+            iterate,
+            schedule: Schedule { controls, tolerance, stepper, sweeper, mapping: 0.0, passed: false },
+            freedom,
+        })
     }
 }
 
@@ -184,13 +197,15 @@ impl Method for Schedule {
             self.measure(iterate, intercept_slope(iterate), self.tolerance);
         }
         let counters = &iterate.counters;
-        let reweighted_enough = iterate.predictor.is_some() && counters.outer_iterations >= self.controls.max_outer_iterations;
+        let reweighted_enough =
+            iterate.predictor.is_some() && counters.outer_iterations >= self.controls.max_outer_iterations;
         Ok(if self.passed {
             Some(Termination::Converged)
         } else if self.mapping.is_infinite() || last == Some(Step::Failed) {
             Some(Termination::LineSearchFailed)
         } else {
-            (Self::spent(counters) >= self.controls.max_iterations || reweighted_enough).then_some(Termination::IterationLimit)
+            (Self::spent(counters) >= self.controls.max_iterations || reweighted_enough)
+                .then_some(Termination::IterationLimit)
         })
     }
 
@@ -242,7 +257,8 @@ impl Session for Descent<'_> {
         ((iterate.penalty, iterate.strength), iterate.counters) = (task.penalty_at(strength), Counters::default());
         let max_halvings = schedule.controls.max_outer_backtracks;
         let mut termination = iterate.minimise(schedule, max_halvings)?;
-        let may_separate = iterate.predictor.is_some() && free_face(&*iterate.penalty, iterate.theta.len(), &mut iterate.work).len() > 0;
+        let may_separate = iterate.predictor.is_some()
+            && free_face(&*iterate.penalty, iterate.theta.len(), &mut iterate.work).len() > 0;
         if may_separate && Engine::separates(task, strength)? {
             termination = Termination::Separated;
         }

@@ -98,7 +98,8 @@ fn outer_product(model: &Model, face: &Face, ridge: impl Fn(usize) -> f64) -> Re
     for start in (0..face.len()).step_by(128) {
         let count = 128.min(face.len() - start);
         for k in 0..count {
-            let (features, signs): (Vec<_>, Vec<_>) = face.members(start + k).iter().map(|&(j, sign)| (model.features[j], sign)).unzip();
+            let (features, signs): (Vec<_>, Vec<_>) =
+                face.members(start + k).iter().map(|&(j, sign)| (model.features[j], sign)).unzip();
             let scale = ridge(start + k).sqrt().recip();
             storage.multiply(&features, &signs, panel.column_mut(k), runtime);
             update(panel.column_mut(k), &roots, move |x, root| scale * root * x);

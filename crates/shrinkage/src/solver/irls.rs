@@ -57,7 +57,8 @@ impl Predictor {
         let (n, offset) = (task.weights.len(), task.loss.observations().offset);
         let eta = (0..n).map(|i| task.first_intercept + offset.map_or(0.0, |offset| offset[i])).collect();
         let (slope, curvature, trial) = (vec![0.0; n], vec![0.0; n], vec![0.0; n]);
-        let mut predictor = Self { eta, slope, curvature, loss: 0.0, constant: task.loss.constant(&task.weights), trial };
+        let mut predictor =
+            Self { eta, slope, curvature, loss: 0.0, constant: task.loss.constant(&task.weights), trial };
         predictor.evaluate(task);
         predictor.solve_intercept(task);
         predictor
@@ -82,7 +83,11 @@ impl Predictor {
             if !(newton.abs() > 1e-14) || high - low < 1e-14 {
                 break;
             }
-            if slope > 0.0 { high = at } else { low = at }
+            if slope > 0.0 {
+                high = at
+            } else {
+                low = at
+            }
             // Far from the root an exponential moves Newton's method by only one a step, so stride out instead.
             let step = if newton.abs() > 0.5 { reach * newton.signum() } else { newton };
             let next = if low < at + step && at + step < high { at + step } else { 0.5 * (low + high) };
@@ -102,14 +107,25 @@ impl<'a> Iterate<'a> {
         let (theta, mut model) = (vec![0.0; features.len()], Model::new(task, features));
         let predictor = (!task.loss.is_quadratic()).then(|| Predictor::new(task));
         let magnitude = match &predictor {
-            Some(at) => at.loss.abs() + at.constant.abs() + absolute_sum(&at.curvature) * (1.0 + task.first_intercept.abs()),
+            Some(at) => {
+                at.loss.abs() + at.constant.abs() + absolute_sum(&at.curvature) * (1.0 + task.first_intercept.abs())
+            }
             None => {
                 model.evaluate(&theta);
                 model.loss(&theta) + f64::EPSILON * task.first_intercept.powi(2)
             }
         };
         let (penalty, work, counters) = (task.penalty.clone(), Workspace::default(), Counters::default());
-        Self { model, penalty, strength: 1.0, theta, work, counters, predictor, rounding: 8.0 * f64::EPSILON * magnitude }
+        Self {
+            model,
+            penalty,
+            strength: 1.0,
+            theta,
+            work,
+            counters,
+            predictor,
+            rounding: 8.0 * f64::EPSILON * magnitude,
+        }
     }
 
     /// The true loss.
@@ -125,7 +141,8 @@ impl<'a> Iterate<'a> {
     pub(super) fn intercept(&self) -> f64 {
         let task = self.model.task;
         let Some(predictor) = self.predictor.as_ref().filter(|_| task.intercept) else { return task.first_intercept };
-        dot(&task.weights, &predictor.eta) - task.loss.observations().offset.map_or(0.0, |offset| dot(&task.weights, offset))
+        dot(&task.weights, &predictor.eta)
+            - task.loss.observations().offset.map_or(0.0, |offset| dot(&task.weights, offset))
     }
 
     /// Anchors the model here, and with `reweight` gives it the loss's present curvature.
@@ -155,16 +172,21 @@ impl<'a> Iterate<'a> {
 
     /// Backs the coefficients toward the anchor until the true objective falls enough.
     fn line_search(&mut self, max_halvings: usize) -> Step {
-        let Self { model, penalty, strength, theta, work, counters, predictor: Some(predictor), rounding } = self else {
+        let Self { model, penalty, strength, theta, work, counters, predictor: Some(predictor), rounding } = self
+        else {
             return Step::Full;
         };
         model.read_rows(theta);
-        let (before, mut after) = (*strength * penalty.value(&model.anchor, work), *strength * penalty.value(theta, work));
-        let (objective, promised) = (predictor.loss + before, dot(&model.anchor_residual, &model.change) + after - before);
+        let (before, mut after) =
+            (*strength * penalty.value(&model.anchor, work), *strength * penalty.value(theta, work));
+        let (objective, promised) =
+            (predictor.loss + before, dot(&model.anchor_residual, &model.change) + after - before);
         std::mem::swap(&mut predictor.eta, &mut predictor.trial);
         let mut length = 1.0;
         for halvings in 0..=max_halvings {
-            update_with(&mut predictor.eta, &predictor.trial, &model.change, move |_, eta, change| eta + length * change);
+            update_with(&mut predictor.eta, &predictor.trial, &model.change, move |_, eta, change| {
+                eta + length * change
+            });
             predictor.evaluate(model.task);
             if predictor.loss + after <= objective + 1e-4 * length * promised.min(0.0) + 8.0 * *rounding {
                 counters.outer_iterations += 1;

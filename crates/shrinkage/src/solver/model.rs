@@ -103,14 +103,20 @@ impl<'a> Model<'a> {
 
     /// Changes the columns. `sources` gives the place of each new one among the old, and `fresh` the task's feature
     /// for one that has none. Leaves the gradient to be evaluated, or the model to be anchored.
-    pub(super) fn select(&mut self, sources: &[Option<usize>], fresh: impl Fn(usize) -> Feature, gram: bool) -> Result<()> {
+    pub(super) fn select(
+        &mut self,
+        sources: &[Option<usize>],
+        fresh: impl Fn(usize) -> Feature,
+        gram: bool,
+    ) -> Result<()> {
         let task = self.task;
         let mut added: Vec<_> = (0..sources.len()).filter(|&k| sources[k].is_none()).map(fresh).collect();
         if self.epoch > 0 && !added.is_empty() {
             recentre(task.storage, &mut added, &self.weights, task.intercept, task.runtime);
         }
         let mut added = added.into_iter();
-        self.features = sources.iter().filter_map(|source| source.map(|k| self.features[k]).or_else(|| added.next())).collect();
+        self.features =
+            sources.iter().filter_map(|source| source.map(|k| self.features[k]).or_else(|| added.next())).collect();
         self.costs = task.storage.costs(&self.features);
         self.gradient.resize(sources.len(), 0.0);
         match (gram, self.gram.is_some()) {
@@ -208,7 +214,9 @@ impl<'a> Model<'a> {
     /// The value of a quadratic loss at `theta`, the point last evaluated.
     pub(super) fn loss(&mut self, theta: &[f64]) -> f64 {
         match self.gram.as_ref().filter(|_| !self.precise) {
-            Some(gram) => (self.anchor_loss + 0.5 * (dot(theta, &gram.anchor_gradient) + dot(theta, &self.gradient))).max(0.0),
+            Some(gram) => {
+                (self.anchor_loss + 0.5 * (dot(theta, &gram.anchor_gradient) + dot(theta, &self.gradient))).max(0.0)
+            }
             None => {
                 self.read_rows(theta);
                 half_squares(&self.residual, &self.weights)
@@ -218,8 +226,8 @@ impl<'a> Model<'a> {
 
     /// The size of the terms that add up to the residual at `theta`. Rounding is in proportion to it.
     pub(super) fn magnitude(&self, theta: &[f64]) -> f64 {
-        let terms = self.displacement(theta).iter().zip(self.features.iter()).filter(|term| *term.0 != 0.0).map(|(d, f)| d.abs() * f.curvature.sqrt()).sum::<f64>();
-        self.anchor_size + terms
+        let terms = theta.iter().zip(self.features.iter()).filter(|term| *term.0 != 0.0);
+        self.anchor_size + terms.map(|(theta, feature)| theta.abs() * feature.curvature.sqrt()).sum::<f64>()
     }
 
     /// The sum of the curvatures of `members`, or a tiny stand-in for zero.
@@ -268,13 +276,17 @@ impl<'a> Model<'a> {
         if self.gram.is_some() {
             return (0.15 * members * all, members * (0.15 * all + size));
         }
-        (2.0 * self.costs.pass * members / all, self.costs.pass * members / all + self.costs.gram * (size / all).powi(2))
+        (
+            2.0 * self.costs.pass * members / all,
+            self.costs.pass * members / all + self.costs.gram * (size / all).powi(2),
+        )
     }
 
     /// The function `(v, out)` that writes the product of `v` with the Hessian in the values of `face`.
     pub(super) fn product_on<'f>(&'f self, face: &'f Face) -> impl FnMut(&[f64], &mut [f64]) + 'f {
         let members = || (0..face.len()).flat_map(|k| face.members(k).iter().map(move |member| (k, member)));
-        let features: Vec<_> = members().filter(|_| self.gram().is_none()).map(|(_, member)| self.signed(member)).collect();
+        let features: Vec<_> =
+            members().filter(|_| self.gram().is_none()).map(|(_, member)| self.signed(member)).collect();
         let mut image = vec![0.0; if self.gram().is_some() { self.features.len() } else { self.weights.len() }];
         let (mut spread, Task { storage, runtime, .. }) = (vec![0.0; features.len()], self.task);
         move |v, out| {

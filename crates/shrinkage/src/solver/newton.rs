@@ -47,7 +47,10 @@ impl Newton {
         let exact = self.debt + 8.0 * product + 2e4 >= rebuild || (flat && upkeep <= 30.0 * product + 1e5);
         let live = self.factor.is_live(model);
         self.iterated = false;
-        if self.affordable(model, face) && (exact || (flat && live && upkeep <= 300.0 * product)) {
+        if self.affordable(model, face)
+            && (flat || face.len() <= model.weights.len() * 3 / 2)
+            && (exact || (flat && live && upkeep <= 300.0 * product))
+        {
             if !flat || self.factor.curved {
                 self.factor.clear();
             }
@@ -61,7 +64,11 @@ impl Newton {
             self.factor.clear();
         }
         let (mut step, iterations) = self.conjugate_gradients(model, face, slopes, factored, accuracy, 200)?;
-        self.debt += if factored { (iterations as f64 - 2.0).max(0.0) * (product + 0.2 * size * size) } else { iterations as f64 * product };
+        self.debt += if factored {
+            (iterations as f64 - 2.0).max(0.0) * (product + 0.2 * size * size)
+        } else {
+            iterations as f64 * product
+        };
         self.iterated = !factored;
         step.iter_mut().zip(&face.clusters).for_each(|(step, cluster)| *step += cluster.value);
         Ok(step)
@@ -130,7 +137,8 @@ struct Diagonal {
 
 impl Diagonal {
     fn new(face: &Face, traces: &[f64]) -> Self {
-        let mut inverse: Vec<f64> = traces.iter().zip(&face.clusters).map(|(trace, k)| 1.0 / (trace + k.ridge)).collect();
+        let mut inverse: Vec<f64> =
+            traces.iter().zip(&face.clusters).map(|(trace, k)| 1.0 / (trace + k.ridge)).collect();
         let gain = |bend: &crate::penalty::Bend| {
             let mut softness = 0.0;
             for k in bend.clusters.clone() {

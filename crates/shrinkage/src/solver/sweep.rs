@@ -90,7 +90,11 @@ impl Pass<'_> {
     }
 
     fn slope(&self, j: usize) -> f64 {
-        if self.model.gram().is_some() { self.gradient[j] } else { self.product(&self.model.features[j], &self.residual, self.pending) }
+        if self.model.gram().is_some() {
+            self.gradient[j]
+        } else {
+            self.product(&self.model.features[j], &self.residual, self.pending)
+        }
     }
 
     fn shift_one(&mut self, j: usize, delta: f64) {
@@ -135,7 +139,11 @@ impl Pass<'_> {
                 column.add_to(scale * model.features[j].factor, 0, &mut total);
                 centre += scale * model.features[j].factor * column.implicit_centre();
             } else if part != host && !unused[freed..].contains(&(part.unsigned_abs() - 1)) {
-                add_scaled(&mut total, sign * f64::from(part.signum()), &aggregates[part.unsigned_abs() as usize - 1].0);
+                add_scaled(
+                    &mut total,
+                    sign * f64::from(part.signum()),
+                    &aggregates[part.unsigned_abs() as usize - 1].0,
+                );
                 unused.push(part.unsigned_abs() - 1);
             }
             owners[j] = host * i32::from(entry.sign);
@@ -191,8 +199,11 @@ impl Sweep for Pass<'_> {
         if cluster.len() == 1 {
             return self.shift_one(j, delta);
         }
-        let (aggregate, delta) = (&self.sweeper.aggregates[self.probed].0, delta * f64::from(self.sweeper.owners[j].signum()));
-        update_with(&mut self.residual, aggregate, &self.model.weights, move |residual, x, w| residual + w * (delta * x));
+        let (aggregate, delta) =
+            (&self.sweeper.aggregates[self.probed].0, delta * f64::from(self.sweeper.owners[j].signum()));
+        update_with(&mut self.residual, aggregate, &self.model.weights, move |residual, x, w| {
+            residual + w * (delta * x)
+        });
     }
 
     fn gradients(&mut self, start: usize, out: &mut [f64]) {

@@ -43,7 +43,8 @@ impl<'a> Task<'a> {
         } else {
             let mean = mean(&weights, |i| y[i]);
             if !loss.link(mean).is_finite() {
-                let problem = format!("is {mean} in every row of positive weight: a single class or all zeros has no finite fit");
+                let problem =
+                    format!("is {mean} in every row of positive weight: a single class or all zeros has no finite fit");
                 return Err(Error::invalid("y", problem));
             }
             if intercept {

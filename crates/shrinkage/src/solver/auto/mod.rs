@@ -203,15 +203,21 @@ impl Method for Search {
         let exhausted = self.rounds.is_exhausted(iterate) || iterate.counters.diagnostic_checks >= 1000;
         let hopeless = self.is_stalled(objective, self.gap, iterate.rounding) || exhausted;
         if self.gap > aim && !hopeless {
-            self.debt += if slow { f64::INFINITY } else { 4.0 * iterate.model.costs.pass + 6.0 * iterate.model.weights.len() as f64 };
+            self.debt += if slow {
+                f64::INFINITY
+            } else {
+                4.0 * iterate.model.costs.pass + 6.0 * iterate.model.weights.len() as f64
+            };
             return Ok(None);
         }
         if !self.working.is_complete() {
             let (task, alignment) = (iterate.model.task, dot(&iterate.theta, &iterate.model.gradient));
             let bounds = self.screen.bounds(iterate, self.working.columns());
             let dual = Dual::new(&*task.penalty, iterate.strength, bounds, [value, alignment], &mut iterate.work);
-            let unchanged = dual.scale >= local.scale * (1.0 - 1e-14) || loss_gap.is_infinite() && !self.rounds.orthogonal;
-            self.gap = bounded(if unchanged { loss_gap } else { iterate.loss_gap(dual.scale, loss) } + dual.slack, objective);
+            let unchanged =
+                dual.scale >= local.scale * (1.0 - 1e-14) || loss_gap.is_infinite() && !self.rounds.orthogonal;
+            self.gap =
+                bounded(if unchanged { loss_gap } else { iterate.loss_gap(dual.scale, loss) } + dual.slack, objective);
             if self.gap > aim && !exhausted {
                 let violators = self.screen.violators(iterate);
                 if self.working.extend(iterate, violators)? {
@@ -226,11 +232,13 @@ impl Method for Search {
             }
         }
         let rounding = 32.0 * iterate.rounding + 32.0 * f64::EPSILON * iterate.model.magnitude(&iterate.theta).powi(2);
-        Ok(Some(match self.gap <= self.tolerance * objective + rounding.min(1e-9 * objective + 32.0 * iterate.rounding) {
-            true => Termination::Converged,
-            false if exhausted => Termination::IterationLimit,
-            false => Termination::Stalled,
-        }))
+        Ok(Some(
+            match self.gap <= self.tolerance * objective + rounding.min(1e-9 * objective + 32.0 * iterate.rounding) {
+                true => Termination::Converged,
+                false if exhausted => Termination::IterationLimit,
+                false => Termination::Stalled,
+            },
+        ))
     }
 
     fn improve(&mut self, iterate: &mut Iterate) -> Result<()> {

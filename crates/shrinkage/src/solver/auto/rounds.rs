@@ -72,7 +72,10 @@ impl Rounds {
             let mut loss = iterate.loss();
             let rounding = 4.0 * f64::EPSILON * iterate.model.magnitude(&iterate.theta).powi(2);
             let precise = iterate.predictor.is_none() && rounding > 0.05 * tolerance * (loss + value);
-            if std::mem::replace(&mut iterate.model.precise, precise) != precise && iterate.predictor.is_none() && iterate.model.has_gram() {
+            if std::mem::replace(&mut iterate.model.precise, precise) != precise
+                && iterate.predictor.is_none()
+                && iterate.model.has_gram()
+            {
                 iterate.model.evaluate(&iterate.theta);
                 loss = iterate.loss();
             }
@@ -89,13 +92,15 @@ impl Rounds {
                 }
             }
             let accuracy = (0.3 * wanted / gap).clamp(0.03, 0.3);
-            let fall = if self.traits.faceted && idle != 3 { self.newton_round(iterate, &mut value, accuracy)? } else { None };
+            let fall =
+                if self.traits.faceted && idle != 3 { self.newton_round(iterate, &mut value, accuracy)? } else { None };
             if fall.is_none() && self.stepper.propose(iterate, self.sweeper.reset()).is_some() {
                 self.stepper.accept(iterate);
                 iterate.model.evaluate(&iterate.theta);
                 value = iterate.penalty_value();
             }
-            let progress = fall.is_some_and(|fall| fall > iterate.rounding) || gap < 0.9 * narrowest || !self.traits.faceted;
+            let progress =
+                fall.is_some_and(|fall| fall > iterate.rounding) || gap < 0.9 * narrowest || !self.traits.faceted;
             (self.taken, narrowest, idle) = (self.taken + 1, narrowest.min(gap), if progress { 0 } else { idle + 1 });
         }
     }
@@ -126,7 +131,7 @@ impl Rounds {
         let mut target = self.newton.target(model, face, &slopes, accuracy)?;
         counters.newton_steps += 1;
         let (start, gradient, mut values) = (theta.clone(), model.gradient.clone(), Vec::new());
-        for _ in 0..12 {
+        for attempt in 0..12 {
             target.clone_into(&mut values);
             face.project(&mut values);
             face.expand(&values, theta);
@@ -140,7 +145,12 @@ impl Rounds {
                 return Ok(Some(-rise));
             }
             self.newton.disappoint();
-            target.iter_mut().zip(&face.clusters).for_each(|(target, k)| *target = k.value + 0.4 * (*target - k.value));
+            // Where the design lacks rank the step is huge, and only the part up to the face's edge means anything.
+            let share = if attempt == 2 { face.first_exit(&target).min(0.4) } else { 0.4 };
+            target
+                .iter_mut()
+                .zip(&face.clusters)
+                .for_each(|(target, k)| *target = k.value + share * (*target - k.value));
         }
         theta.copy_from_slice(&start);
         model.evaluate(theta);

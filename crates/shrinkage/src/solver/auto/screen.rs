@@ -28,7 +28,14 @@ impl Screen {
     pub(super) fn new(task: &Task) -> Self {
         let norms: Vec<f64> = task.features.iter().map(|feature| feature.curvature.sqrt()).collect();
         let zeros = vec![0.0; norms.len()];
-        Self { norms, scales: Vec::new(), known: Vec::new(), estimate: zeros.clone(), bounds: zeros, scratch: Vec::new() }
+        Self {
+            norms,
+            scales: Vec::new(),
+            known: Vec::new(),
+            estimate: zeros.clone(),
+            bounds: zeros,
+            scratch: Vec::new(),
+        }
     }
 
     fn scaled_residual(&mut self, iterate: &mut Iterate) -> Vec<f64> {
@@ -58,14 +65,17 @@ impl Screen {
             return self.exact(iterate);
         }
         let radius = self.extrapolate(iterate);
-        update_with(&mut self.bounds, &self.estimate, &self.norms, move |_, estimate, norm| estimate.abs() + radius * norm);
+        update_with(&mut self.bounds, &self.estimate, &self.norms, move |_, estimate, norm| {
+            estimate.abs() + radius * norm
+        });
         self.record(working, &iterate.model.gradient);
         let mut doubtful = self.violators(iterate);
         doubtful.retain(|column| working.binary_search(column).is_err());
         if doubtful.len() > self.norms.len() / 10 || radius.is_nan() {
             return self.exact(iterate);
         }
-        let (features, mut gradient): (Vec<_>, _) = (doubtful.iter().map(|&j| task.features[j]).collect(), vec![0.0; doubtful.len()]);
+        let (features, mut gradient): (Vec<_>, _) =
+            (doubtful.iter().map(|&j| task.features[j]).collect(), vec![0.0; doubtful.len()]);
         task.storage.correlate(&features, &iterate.model.residual, &mut gradient, task.runtime);
         self.record(&doubtful, &gradient);
         &self.bounds
@@ -91,9 +101,15 @@ impl Screen {
         } else {
             shares.fill(0.0);
         }
-        add_columns(self.known.iter().zip(&shares).map(|((known, _), share)| (&known[..], 0.0, -share)), &mut remainder);
+        add_columns(
+            self.known.iter().zip(&shares).map(|((known, _), share)| (&known[..], 0.0, -share)),
+            &mut remainder,
+        );
         self.estimate.fill(0.0);
-        add_columns(self.known.iter().zip(&shares).map(|((_, known), &share)| (&known[..], 0.0, share)), &mut self.estimate);
+        add_columns(
+            self.known.iter().zip(&shares).map(|((_, known), &share)| (&known[..], 0.0, share)),
+            &mut self.estimate,
+        );
         norm(&remainder) + 1e-14 * crate::linalg::absolute_dot(&shares, &sizes)
     }
 

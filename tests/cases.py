@@ -1,0 +1,114 @@
+"""The penalties that every shared test covers, and seeded problems for them."""
+
+import numpy as np
+from reference import Case
+from scipy.special import expit
+
+import shrinkage as sh
+
+FAMILIES = ["gaussian", "binomial", "poisson", "gamma", "tweedie"]
+SOLVERS = {
+    "auto": sh.Auto(),
+    "hybrid": sh.HybridCoordinateDescent(tolerance=1e-9, max_iterations=200_000),
+    "gradient": sh.ProximalGradient(tolerance=1e-9, max_iterations=200_000),
+}
+GROUPS = ["c", "a", "b", "c", "a", "b", "a", "hot", "hot", "hot"]
+EDGES = [(0, 1), (1, 2), (2, 0), (3, 4), (2, 5), (5, 6), (7, 8), (8, 9), (9, 7), (6, 3), (0, 9)]
+
+# Each maps a strength to a penalty on ten columns. A new penalty joins every shared test with one line here.
+PENALTIES = {
+    "clustered": lambda s: sh.ClusteredLasso(s, s / 5),
+    "clustered-no-l1": lambda s: sh.ClusteredLasso(0, s / 5),
+    "chain": lambda s: sh.ChainFusedLasso(s / 2, s, [1, 2, 0.5, 0, 1, 1, 3, 1, 1]),
+    "chain-no-l1": lambda s: sh.ChainFusedLasso(0, s),
+    "graph": lambda s: sh.GraphFusedLasso(s / 2, s, EDGES, np.linspace(0.2, 2, len(EDGES))),
+    "slope": lambda s: sh.Slope(s, q=0.3),
+    "lasso": lambda s: sh.Lasso(s, weights=np.linspace(0.5, 2, 10)),
+    "elastic-net": lambda s: sh.ElasticNet(s, alpha=0.6),
+    "ridge": lambda s: sh.Ridge(s),
+    "group": lambda s: sh.GroupLasso(s),
+    "sparse-group": lambda s: sh.SparseGroupLasso(s, alpha=0.4),
+    "group-elastic-net": lambda s: sh.GroupElasticNet(s, alpha=0.7),
+    "per-group": lambda s: sh.PerGroup(
+        {"a": sh.ClusteredLasso(s, s), "b": sh.Lasso(s), "c": sh.ChainFusedLasso(s, s), "hot": sh.GroupLasso(s)}
+    ),
+}
+
+
+def response(family, eta, rng):
+    return {
+        "gaussian": lambda: eta + rng.normal(size=eta.size) / 2,
+        "binomial": lambda: rng.random(eta.size) < expit(2 * eta),
+        "poisson": lambda: rng.poisson(np.exp(eta)),
+        "gamma": lambda: rng.gamma(3, np.exp(eta) / 3),
+        "tweedie": lambda: rng.poisson(np.exp(eta / 2)) * rng.gamma(3, np.exp(eta / 2) / 3),
+    }[family]().astype(float)
+
+
+def standard(name, family="gaussian", strength=0.02, n=60, seed=0):
+    """Correlated columns of unequal scale with some zeros, a full one-hot group, unequal weights and an offset."""
+    rng = np.random.default_rng(seed)
+    numbers = (rng.normal(size=(n, 7)) + rng.normal(size=(n, 1))) * (rng.random((n, 7)) < np.linspace(0.3, 1.2, 7))
+    x = np.column_stack([numbers * np.linspace(0.5, 2, 7), np.eye(3)[np.arange(n) % 3]])
+    offset = rng.normal(size=n) / 5
+    y = response(family, x @ [0.5, 0.5, 0, -0.4, 0, 0.1, -0.2, 0.4, 0.4, -0.3] + offset, rng)
+    case = Case(x, y, family, PENALTIES[name](strength), rng.uniform(0.5, 2, n), offset)
+    return case.but(groups=GROUPS, group_weights={"a": 0.7, "hot": 2.0}) if "group" in name else case
+
+
+def random_penalty(rng, p, strength, labels=None):
+    def some(size):
+        return rng.choice([0, 0.3, 1, 1, 4], size) if rng.random() < 0.5 else None
+
+    l1, fusion, alpha = *strength * rng.choice([0, 0.1, 1, 1], 2), rng.choice([0, 0.3, 0.9, 1])
+    edges = rng.integers(p, size=(rng.integers(3 * p), 2))
+    choices = [
+        lambda: sh.ClusteredLasso(l1, fusion / p),
+        lambda: sh.ChainFusedLasso(l1, fusion, some(p - 1)),
+        lambda: sh.GraphFusedLasso(l1, fusion, edges, some(len(edges))),
+        lambda: sh.Slope(strength, None if (weights := some(p)) is None else np.sort(weights)[::-1]),
+        lambda: sh.Lasso(strength, weights=some(p)),
+        lambda: sh.ElasticNet(strength, alpha, weights=some(p)),
+        lambda: sh.Ridge(strength),
+    ]
+    if labels is not None:
+        choices += [
+            lambda: sh.GroupLasso(strength),
+            lambda: sh.SparseGroupLasso(strength, alpha),
+            lambda: sh.GroupElasticNet(strength, alpha),
+        ] * 2
+    if labels is not None and len(set(labels)) > 1:
+        sizes = {label: labels.count(label) for label in labels}
+        choices += [lambda: sh.PerGroup({k: random_penalty(rng, n, strength, [0]) for k, n in sizes.items()})] * 3
+    return choices[rng.integers(len(choices))]()
+
+
+def random_case(seed):
+    """Any penalty, loss and storage, on data that are often degenerate."""
+    rng = np.random.default_rng(seed)
+    n, p = rng.choice([1, 2, 5, 12, 30, 80]), rng.choice([1, 2, 3, 6, 12, 40])
+    x = rng.normal(size=(n, p)) + rng.choice([0, 0, 1, 30]) * rng.normal(size=(n, 1))
+    x = [x, x, x * (rng.random((n, p)) < 0.3), np.sign(x).clip(0), np.eye(p)[rng.integers(p, size=n)]][rng.integers(5)]
+    for _ in range(rng.choice([0, 0, 1, 3])):
+        x[:, rng.integers(p)] = [0, 0.1, x[:, rng.integers(p)], -x[:, rng.integers(p)]][rng.integers(4)]
+    eta = x @ rng.choice([0, 0, 1, -1], p)
+    family = FAMILIES[rng.integers(5) * (rng.random() < 0.8)]
+    y = response(family, eta / max(eta.std(), np.abs(eta).max() / 3, 1e-9), rng)
+    y = np.full(n, y[0]) if rng.random() < 0.03 else y
+    labels = rng.integers(max(p // 3, 2), size=p).tolist() if rng.random() < 0.6 else None
+    penalty = random_penalty(rng, p, rng.choice([0, 1e-6, 1e-3, 1e-2, 0.03, 0.1, 0.3, 3]), labels)
+    weighted = penalty._needs_groups and rng.random() < 0.4
+    return Case(
+        x * 10 ** rng.uniform(-1, 1, p) if rng.random() < 0.3 else x,
+        y,
+        family,
+        penalty,
+        weights=rng.choice([0, 0.1, 1, 1, 5], n) if rng.random() < 0.4 else None,
+        offset=rng.normal(size=n) if rng.random() < 0.3 else None,
+        fit_intercept=bool(rng.random() < 0.8),
+        normalization=["auto", "none"][rng.integers(2)],
+        groups=labels,
+        group_weights={label: rng.choice([0, 0.5, 2]) for label in labels} if weighted else None,
+        unpenalized=[int(rng.integers(p))] if rng.random() < 0.2 and not isinstance(penalty, sh.PerGroup) else [],
+        storage=["F", "C", "sparse"][rng.integers(3)],
+    )

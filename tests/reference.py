@@ -1,0 +1,159 @@
+"""Objectives written out naively, for NumPy and for CVXPY. Nothing here calls the library's mathematics."""
+
+import warnings
+from dataclasses import dataclass, field, replace
+from types import SimpleNamespace
+
+import cvxpy as cp
+import numpy as np
+from scipy import sparse, stats
+from scipy.special import xlogy
+
+import shrinkage as sh
+
+NUMPY = SimpleNamespace(
+    l1=lambda v: np.abs(v).sum(),
+    norm=np.linalg.norm,
+    squares=lambda v: v @ v,
+    times=np.multiply,
+    largest=lambda v, k: np.sort(np.abs(v))[::-1][:k].sum(),
+    exp=np.exp,
+    softplus=lambda v: np.logaddexp(0, v),
+)
+CVXPY = SimpleNamespace(
+    l1=cp.norm1,
+    norm=cp.norm2,
+    squares=cp.sum_squares,
+    times=cp.multiply,
+    largest=lambda v, k: cp.sum_largest(cp.abs(v), k),
+    exp=cp.exp,
+    softplus=cp.logistic,
+)
+
+
+def differences(b, edges, weights, m):
+    edges = np.array(edges, int).reshape(-1, 2)
+    if not edges.size:
+        return 0
+    return m.l1(m.times(np.ones(len(edges)) if weights is None else weights, b[edges[:, 0]] - b[edges[:, 1]]))
+
+
+def penalty_value(penalty, b, groups, m=NUMPY):
+    """`groups` maps labels to (columns, weight), and holds only penalised columns."""
+    name, total = type(penalty).__name__, 0
+    if name == "PerGroup":
+        parts = [(penalty.penalties[label], b[columns], w) for label, (columns, w) in groups.items()]
+        return sum(penalty_value(part, v, {0: (np.arange(v.shape[0]), w)}, m) for part, v, w in parts)
+    lam, alpha = getattr(penalty, "lambda1", None) or 0, getattr(penalty, "alpha", 1)
+    weights = getattr(penalty, "weights", None)
+    for columns, w in groups.values():
+        v, k = b[columns], len(columns)
+        if name == "ClusteredLasso":
+            fused = differences(v, np.column_stack(np.triu_indices(k, 1)), None, m)
+        elif name == "ChainFusedLasso":
+            steps = list(zip(columns[:-1], columns[1:]))
+            fused = differences(b, steps, None if weights is None else [weights[i:j].min() for i, j in steps], m)
+        elif name == "GraphFusedLasso":
+            inside = np.isin(penalty.edges, columns).all(axis=1)
+            fused = differences(b, penalty.edges[inside], None if weights is None else weights[inside], m)
+        if hasattr(penalty, "fusion"):
+            total += penalty.l1 * m.l1(v) + penalty.fusion * fused
+        elif name == "Slope":
+            default = stats.norm.ppf(1 - penalty.q * np.arange(1, k + 1) / (2 * k))
+            steps = -np.diff(default if penalty.sequence is None else penalty.sequence[:k], append=0)
+            total += lam * sum(step * m.largest(v, j + 1) for j, step in enumerate(steps))
+        elif name in ("Lasso", "ElasticNet"):
+            scaled = v if weights is None else m.times(weights[columns], v)
+            total += lam * alpha * m.l1(scaled) + lam * (1 - alpha) / 2 * m.squares(v)
+        elif name == "SparseGroupLasso":
+            total += lam * (1 - alpha) * w * m.norm(v) + lam * alpha * m.l1(v)
+        else:
+            alpha = 0 if name == "Ridge" else alpha
+            total += lam * alpha * w * m.norm(v) + lam * (1 - alpha) / 2 * m.squares(v)
+    return total
+
+
+def mean_loss(family, y, eta, weights, power=1.5, m=NUMPY):
+    """Half the weighted mean deviance."""
+    a, b = 2 - power, power - 1
+    rows = {
+        "gaussian": lambda: (y - eta) ** 2 / 2,
+        "binomial": lambda: m.softplus(eta) - m.times(y, eta) + xlogy(y, y) + xlogy(1 - y, 1 - y),
+        "poisson": lambda: m.exp(eta) - m.times(y, eta) + xlogy(y, y) - y,
+        "gamma": lambda: m.times(y, m.exp(-eta)) + eta - np.log(y) - 1,
+        "tweedie": lambda: m.exp(a * eta) / a + m.times(y / b, m.exp(-b * eta)) - y**a / (a * b),
+    }[family]()
+    return weights / weights.sum() @ rows
+
+
+@dataclass
+class Case:
+    """A problem that can be stated to the library, to NumPy and to CVXPY."""
+
+    x: np.ndarray
+    y: np.ndarray
+    family: str
+    penalty: sh.Penalty
+    weights: np.ndarray | None = None
+    offset: np.ndarray | None = None
+    fit_intercept: bool = True
+    normalization: str = "auto"
+    groups: list | None = None
+    group_weights: dict | None = None
+    unpenalized: list = field(default_factory=list)
+    storage: str = "F"
+
+    def but(self, **changes):
+        return replace(self, **changes)
+
+    def loss(self):
+        rows = {"weights": self.weights, "offset": self.offset, "fit_intercept": self.fit_intercept}
+        return getattr(sh, self.family.capitalize())(self.y, **rows)
+
+    def problem(self, x=None):
+        if x is None:
+            x = sparse.csc_array(self.x) if self.storage == "sparse" else np.asarray(self.x, order=self.storage)
+        options = {name: getattr(self, name) for name in ("groups", "group_weights", "unpenalized", "normalization")}
+        return sh.Problem(x, self.loss(), self.penalty, **options)
+
+    def partition(self):
+        found = {}
+        for j, label in enumerate([0] * self.x.shape[1] if self.groups is None else self.groups):
+            if j not in self.unpenalized:
+                found.setdefault(label, []).append(j)
+        return {k: (np.array(v), (self.group_weights or {}).get(k, len(v) ** 0.5)) for k, v in found.items()}
+
+    def rows(self):
+        """The design, response, weights and offset of the rows that count, and the columns' scales."""
+        w = np.ones(self.y.size) if self.weights is None else self.weights
+        x, offset = self.x[w > 0], 0 if self.offset is None else self.offset[w > 0]
+        y, w = self.y[w > 0], w[w > 0]
+        spread = np.sqrt(np.average((x - np.average(x, 0, w)) ** 2, 0, w))
+        return x, y, w, offset, np.where((np.ptp(x, axis=0) > 0) & (self.normalization == "auto"), spread, 1)
+
+    def objective(self, coefficients, intercept, penalty=None):
+        x, y, w, offset, scales = self.rows()
+        fitted = mean_loss(self.family, y, x @ coefficients + intercept + offset, w)
+        return fitted + penalty_value(penalty or self.penalty, coefficients * scales, self.partition())
+
+    def oracle(self):
+        """Clarabel's coefficients, intercept and objective."""
+        x, y, w, offset, scales = self.rows()
+        theta, intercept = cp.Variable(x.shape[1]), cp.Variable()
+        eta = x / scales @ theta + intercept * self.fit_intercept + offset
+        goal = mean_loss(self.family, y, eta, w, m=CVXPY) + penalty_value(self.penalty, theta, self.partition(), CVXPY)
+        minimise(goal)
+        found = theta.value / scales, float(intercept.value) * self.fit_intercept
+        return *found, self.objective(*found)
+
+
+def minimise(goal):
+    for tolerance in (1e-11, 1e-9, 1e-8):
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return cp.Problem(cp.Minimize(goal)).solve(
+                    cp.CLARABEL, tol_gap_abs=tolerance, tol_gap_rel=tolerance, tol_feas=tolerance
+                )
+        except cp.SolverError as error:
+            failure = error
+    raise failure
