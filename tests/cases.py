@@ -1,6 +1,7 @@
 """The penalties that every shared test covers, and seeded problems for them."""
 
 import numpy as np
+import pandas as pd
 from reference import Case
 from scipy.special import expit
 
@@ -54,6 +55,16 @@ def standard(name, family="gaussian", strength=0.02, n=60, seed=0):
     y = response(family, x @ [0.5, 0.5, 0, -0.4, 0, 0.1, -0.2, 0.4, 0.4, -0.3] + offset, rng)
     case = Case(x, y, family, PENALTIES[name](strength), rng.uniform(0.5, 2, n), offset)
     return case.but(groups=GROUPS, group_weights={"a": 0.7, "hot": 2.0}) if "group" in name else case
+
+
+def portfolio(n, seed=0):
+    """A frame, claims and exposures: twelve regions in three true groups, ten bands in two, and a useless factor."""
+    rng = np.random.default_rng(seed)
+    region, band, exposure = rng.integers(12, size=n), rng.integers(10, size=n), rng.uniform(0.2, 1, n)
+    frame = pd.DataFrame(
+        {"region": np.array(list("abcdefghijkl"))[region], "band": band, "noise": rng.choice(list("vwxyz"), n)}
+    )
+    return frame, rng.poisson(exposure * np.exp(-1 + 0.4 * (region % 3) + 0.4 * (band > 4))), exposure
 
 
 def random_penalty(rng, p, strength, labels=None):

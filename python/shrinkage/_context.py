@@ -44,14 +44,17 @@ class Context:
         columns = self.encoding.columns
         return [str(c.name) if c.levels is None else f"{c.name}={label}" for c in columns for label in c.labels]
 
-    def predict(self, x: Any, coefficients: Floats, intercepts: Any, offset: ArrayLike | None, unseen: str | None) -> Floats:
+    def predict(
+        self, x: Any, coefficients: Floats, intercepts: Any, offset: ArrayLike | None, unseen: str | None
+    ) -> Floats:
         """The linear predictor, for a vector of coefficients or a matrix of columns by points."""
         if offset is None and self.needs_offset:
             raise ValueError("offset is needed, since the model was fitted with one: pass zeros to leave it out")
         design = self._design(x, as_unseen(unseen or getattr(self.penalty, "unseen", "error"), "unseen"))
-        if isinstance(design, Blocks) and self.encoding is not None:
-            bases = [np.apply_along_axis(lambda e, c=c: e[c.base(e)], 0, part) for c, part in self.encoding.split(coefficients)]
-            eta = design.times(coefficients, bases)
+        if isinstance(design, Blocks) and self.encoding is not None and design.has_unseen:
+            eta = design.times(
+                coefficients, [column.base_effects(part) for column, part in self.encoding.split(coefficients)]
+            )
         else:
             eta = design.times(coefficients)
         eta += intercepts

@@ -142,7 +142,7 @@ def _run(study: Study, item: tuple[Penalty, Floats, int | None], tick: Callable[
     """The path on all rows, or one fold's scores and terminations."""
     penalty, strengths, k = item
     problem = study.problem._with(replace(study.problem._context, penalty=penalty))
-    grid = "Explicit", {"strengths": strengths}
+    grid = "Explicit", {"strengths": as_vector(strengths, "strengths")}
     if k is None:
         return problem._solve(grid, study.solver, study.threads, tick)
     fold = study.folds[k]
@@ -156,8 +156,10 @@ def _run(study: Study, item: tuple[Penalty, Floats, int | None], tick: Callable[
 def _score(path: Path, problem: Problem, fold: Fold, metric: Metric) -> Floats:
     held_out, design = problem.loss._take(fold.test), problem._design.take(fold.test, np.unique(path.columns))
     offset, step, scores = 0.0 if held_out.offset is None else held_out.offset, max(2**21 // fold.test.size, 1), []
+    encoding = path.context.encoding
+    coefficients = path.coefficients.T if encoding is None else encoding.with_empty_at_base(path.coefficients.T)
     for points in (slice(start, start + step) for start in range(0, len(path), step)):
-        eta = (design.times(path.coefficients[points].T) + path.intercepts[points]).T + offset
+        eta = (design.times(coefficients[:, points]) + path.intercepts[points]).T + offset
         scores.append(score(metric, held_out, eta))
     if np.isnan(joined := np.concatenate(scores)).any():
         raise ValueError(f"metric gave NaN at the strength {path.strengths[np.isnan(joined).argmax()]:g}")
@@ -172,7 +174,9 @@ def _candidates(penalty: Penalty, tune: Mapping[str, Sequence[float]] | None) ->
     [(name, given)], state = tune.items(), vars(penalty)
     known = [key for key in ("alpha", "q", "l1", "fusion") if key in state] + ["ratio"] * ("fusion" in state)
     if name not in known:
-        raise ValueError(f"tune names {name!r}, but {type(penalty).__name__} can tune {' or '.join(known) or 'nothing'}")
+        raise ValueError(
+            f"tune names {name!r}, but {type(penalty).__name__} can tune {' or '.join(known) or 'nothing'}"
+        )
     if not (values := as_vector(given, f"tune[{name!r}]").tolist()):
         raise ValueError(f"tune[{name!r}] is empty")
     l1 = state.get("l1") or 1.0
@@ -214,7 +218,9 @@ def cross_validate(
         for tuned, penalty in candidates:
             strengths = grid[1].get("strengths")
             if strengths is None:
-                strengths = _core.strengths(problem._with(replace(problem._context, penalty=penalty))._spec(), grid, threads)
+                strengths = _core.strengths(
+                    problem._with(replace(problem._context, penalty=penalty))._spec(), grid, threads
+                )
             result, open_ended = validate(tuned, penalty, strengths), True
             for _ in range(MOST_EXTRA_DECADES if grid[0] == "Automatic" else 0):
                 if not (open_ended and result._ends_at_best()):

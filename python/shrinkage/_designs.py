@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._values import Floats, Indices, as_floats, as_matrix
+from ._values import Floats, Indices, Realigned, as_floats, as_matrix
 
 
-class Design(ABC):
+class Design(Realigned, ABC):
     shape: tuple[int, ...]
 
     @property
@@ -103,6 +103,10 @@ class Blocks(Design):
                 rows[k] = np.argsort(block, kind="stable")
             sizes.append(np.array([n]) if block.dtype.kind == "f" else np.bincount(block, minlength=width))
         return _core.Sparse(n, np.cumsum(np.concatenate(sizes), dtype=np.intp), rows.ravel(), values.ravel())
+
+    @property
+    def has_unseen(self) -> bool:
+        return any(block.dtype.kind != "f" and (block < 0).any() for block in self.blocks)
 
     def take(self, rows: Indices, columns: Indices) -> Design:
         return Blocks([block[rows] for block in self.blocks], self.widths)

@@ -30,7 +30,9 @@ def _family(base: type) -> list[type]:
 
 
 PARTS = Fit, Path, CrossValidation, Context, Preprocessing, Partition, Encoding, Column, Adaptive
-CLASSES = {kind.__name__: kind for kind in (*PARTS, *_family(Penalty), *_family(Term)) if dataclasses.is_dataclass(kind)}
+CLASSES = {
+    kind.__name__: kind for kind in (*PARTS, *_family(Penalty), *_family(Term)) if dataclasses.is_dataclass(kind)
+}
 
 
 def _encode(value: Any) -> Any:
@@ -38,7 +40,12 @@ def _encode(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         flat = value.ravel()
         items = flat.tolist() if np.isfinite(flat).all() else [_encode(item) for item in flat.tolist()]
-        return {"type": "array", "dtype": "float" if flat.dtype.kind == "f" else "int", "shape": value.shape, "items": items}
+        return {
+            "type": "array",
+            "dtype": "float" if flat.dtype.kind == "f" else "int",
+            "shape": value.shape,
+            "items": items,
+        }
     if isinstance(value, np.generic):
         return _encode(value.item())
     if isinstance(value, float) and not math.isfinite(value):

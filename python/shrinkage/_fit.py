@@ -15,7 +15,7 @@ from . import _core
 from ._context import Context
 from ._losses import inverse_link
 from ._penalties import Penalty
-from ._values import Floats, Indices
+from ._values import Floats, Indices, Realigned
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -60,7 +60,7 @@ class Report:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(Report, Saved):
+class Fit(Report, Saved, Realigned):
     """Fitted coefficients, their structure and their certificate. It keeps no training data.
 
     Attributes
@@ -140,7 +140,9 @@ class Fit(Report, Saved):
         """The Bayesian criterion, up to the same constant."""
         return float(self.context.criterion(self.loss, self.degrees_of_freedom, math.log(self.context.rows)))
 
-    def predict(self, x: Any, offset: ArrayLike | None = None, *, unseen: Literal["error", "base"] | None = None) -> Floats:
+    def predict(
+        self, x: Any, offset: ArrayLike | None = None, *, unseen: Literal["error", "base"] | None = None
+    ) -> Floats:
         """The linear predictor, which for `Binomial` is the logit.
 
         A frame's columns are matched by name. A model fitted with an offset needs one here. A level that the training

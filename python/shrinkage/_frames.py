@@ -61,6 +61,10 @@ class Column:
         # Ties in weight go to the lowest effect, which no renaming or reordering of the levels can change.
         return int(np.argmax(np.where(groups == np.bincount(groups, self.weights).argmax(), self.weights, -1)))
 
+    def base_effects(self, effects: Floats) -> Floats:
+        """The effect of the base, from a vector of effects or a matrix of levels by points."""
+        return np.apply_along_axis(lambda point: point[self.base(point)], 0, effects)
+
     def encode(self, series: Any, unseen: str) -> NDArray[Any]:
         if self.levels is None or self.cuts is not None:
             values = _numbers(series)
@@ -102,7 +106,9 @@ def _factorize(series: Any) -> tuple[Indices, list[Any]]:
             series = series.cast(narwhals.String)
         series = series.fill_nan(None) if series.dtype.is_float() else series
         found = series.drop_nulls().unique(maintain_order=True).to_list()
-        places = series.replace_strict(found, range(len(found)), default=-1, return_dtype=narwhals.Int64) if found else None
+        places = (
+            series.replace_strict(found, range(len(found)), default=-1, return_dtype=narwhals.Int64) if found else None
+        )
         codes = np.full(len(series), -1) if places is None else places.fill_null(-1).to_numpy()
     if (codes < 0).any():
         return np.where(codes < 0, len(found), codes), [*found, None]
@@ -195,13 +201,17 @@ class Encoding:
     def learn(x: Any, terms: Mapping[Any, Term] | None, weights: Floats) -> tuple[Encoding, Design]:
         frame = _wrap(x)
         if frame.shape[0] != weights.size or not frame.columns:
-            raise ValueError(f"y has {weights.size} entries, but x has {frame.shape[0]} rows and {frame.shape[1]} columns")
+            raise ValueError(
+                f"y has {weights.size} entries, but x has {frame.shape[0]} rows and {frame.shape[1]} columns"
+            )
         for name in (terms or {}).keys() - set(frame.columns):
             raise ValueError(f"terms names the column {name!r}, which x does not have")
         all_series = [frame.get_column(name) for name in frame.columns]
         chosen = [(terms or {}).get(series.name) or _default_term(series) for series in all_series]
         columns, blocks = zip(*(_learn(s, term, weights, terms is not None) for s, term in zip(all_series, chosen)))
-        encoding = Encoding(tuple(c.weighed(block, weights) for c, block in zip(columns, blocks)), str(frame.implementation))
+        encoding = Encoding(
+            tuple(c.weighed(block, weights) for c, block in zip(columns, blocks)), str(frame.implementation)
+        )
         return encoding, encoding._assemble(blocks)
 
     @property
@@ -216,6 +226,14 @@ class Encoding:
     def split(self, by_design_column: NDArray[Any]) -> list[tuple[Column, NDArray[Any]]]:
         return list(zip(self.columns, np.split(by_design_column, np.cumsum([c.width for c in self.columns]))))
 
+    def with_empty_at_base(self, coefficients: Floats) -> Floats:
+        """Treats the levels that had no training rows as unseen ones."""
+        filled = coefficients.copy()
+        for column, effects in self.split(filled):
+            if not column.weights.all():
+                effects[column.weights == 0] = column.base_effects(effects)
+        return filled
+
     def reweighed(self, design: Design, weights: Floats) -> Encoding:
         if not isinstance(design, Blocks):
             return self
@@ -229,4 +247,6 @@ class Encoding:
         return self._assemble([column.encode(frame.get_column(column.name), unseen) for column in self.columns])
 
     def _assemble(self, blocks: Sequence[NDArray[Any]]) -> Design:
-        return Blocks(blocks, [column.width for column in self.columns]) if self.has_factors else Dense(np.array(blocks).T)
+        return (
+            Blocks(blocks, [column.width for column in self.columns]) if self.has_factors else Dense(np.array(blocks).T)
+        )

@@ -14,6 +14,7 @@ from . import _core
 from ._values import (
     Floats,
     Indices,
+    Realigned,
     Value,
     as_count,
     as_matrix,
@@ -112,7 +113,9 @@ class Adaptive(Value):
         """
         matrices = None
         if group_matrices is not None:
-            matrices = [as_matrix(m.toarray() if hasattr(m, "toarray") else m, "group_matrices") for m in group_matrices]
+            matrices = [
+                as_matrix(m.toarray() if hasattr(m, "toarray") else m, "group_matrices") for m in group_matrices
+            ]
         weights = _core.adjust_weights(self._spec(), _plain(groups), as_vector(beta_init, "beta_init"), matrices)
         return [replace(group, weight=weight) for group, weight in zip(groups, weights)]
 
@@ -121,7 +124,7 @@ as_flavor = optional(instance(Adaptive, "None or an Adaptive()"))
 
 
 @dataclass(frozen=True, eq=False)
-class Partition:
+class Partition(Realigned):
     """Each column's group number (negative for none), and each group's label and weight (NaN for the default)."""
 
     numbers: Indices

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
-from ._values import Floats, Indices, as_number, frozen_vector
+from ._values import Floats, Indices, Realigned, as_number, frozen_vector
 
 
-class Loss:
+class Loss(Realigned):
     """The base of the losses. Each is half the unit deviance, averaged with the weights.
 
     Parameters
@@ -30,7 +30,12 @@ class Loss:
     _family: ClassVar[str]
 
     def __init__(
-        self, y: ArrayLike, *, weights: ArrayLike | None = None, offset: ArrayLike | None = None, fit_intercept: bool = True
+        self,
+        y: ArrayLike,
+        *,
+        weights: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+        fit_intercept: bool = True,
     ) -> None:
         if not isinstance(fit_intercept, bool | np.bool_):
             raise TypeError(f"fit_intercept must be True or False, but is {fit_intercept!r}")

@@ -34,7 +34,9 @@ ROW_ERRORS: dict[str, Callable[[Floats, Floats], Any]] = {
 def check_metric(metric: Metric, loss: Loss) -> None:
     if callable(metric):
         if loss.weights is not None and np.ptp(loss.weights[loss.weights > 0]) > 0 and _weight_slot(metric) is None:
-            raise TypeError("metric must take the weights, as sample_weight or a third argument, since rows are weighted")
+            raise TypeError(
+                "metric must take the weights, as sample_weight or a third argument, since rows are weighted"
+            )
     elif metric not in ("deviance", "auc", *ROW_ERRORS):
         raise ValueError(f'metric must be "deviance", "mse", "mae", "auc", "error" or a callable, but is {metric!r}')
     elif metric in ("auc", "error") and loss._family != "binomial":

@@ -66,12 +66,14 @@ class Path(Saved):
         values, thetas, intercepts = self._dense(self.values), self._dense(self.thetas), self.intercepts.copy()
         for column, places in self.context.encoding.split(np.arange(self.context.width)):
             if isinstance(column.term, Nominal | Ordinal) and not np.isin(places, self.context.unpenalized).any():
-                bases = np.array([effects[column.base(effects)] for effects in values[:, places]])
+                bases = column.base_effects(values[:, places].T)
                 values[:, places] = thetas[:, places] = values[:, places] - bases[:, None]
                 intercepts += bases
         kept = thetas != 0
         sizes, columns = kept.sum(axis=1), np.nonzero(kept)[1]
-        return replace(self, intercepts=intercepts, sizes=sizes, columns=columns, values=values[kept], thetas=thetas[kept])
+        return replace(
+            self, intercepts=intercepts, sizes=sizes, columns=columns, values=values[kept], thetas=thetas[kept]
+        )
 
     def _followed_by(self, other: Path) -> Path:
         names = ("strengths", "intercepts", "sizes", "columns", "values", "thetas")
@@ -133,13 +135,22 @@ class Path(Saved):
         part = slice(self._ends[k] - self.sizes[k], self._ends[k])
         coefficients, theta = np.zeros(self.context.width), np.zeros(self.context.width)
         coefficients[self.columns[part]], theta[self.columns[part]] = self.values[part], self.thetas[part]
-        rest = coefficients, float(self.intercepts[k]), theta, float(self.strengths[k]), self.preprocessing, self.context
+        rest = (
+            coefficients,
+            float(self.intercepts[k]),
+            theta,
+            float(self.strengths[k]),
+            self.preprocessing,
+            self.context,
+        )
         return Fit(*self.reports[k] + rest)
 
     def __iter__(self) -> Iterator[Fit]:
         return map(self.__getitem__, range(len(self)))
 
-    def predict(self, x: Any, offset: ArrayLike | None = None, *, unseen: Literal["error", "base"] | None = None) -> Floats:
+    def predict(
+        self, x: Any, offset: ArrayLike | None = None, *, unseen: Literal["error", "base"] | None = None
+    ) -> Floats:
         """`Fit.predict` at every point: rows by points."""
         return self.context.predict(x, self.coefficients.T, self.intercepts, offset, unseen)
 

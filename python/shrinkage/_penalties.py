@@ -60,7 +60,9 @@ class Penalty(Value):
     def eval(self, beta: ArrayLike, groups: Any = None) -> float:
         """The penalty's value at `beta`. `groups` is as for `Problem`."""
         beta = as_vector(beta, "beta")
-        return _core.evaluate(self._layout(beta.size, None if groups is None else Partition.of(groups, beta.size)), beta)
+        return _core.evaluate(
+            self._layout(beta.size, None if groups is None else Partition.of(groups, beta.size)), beta
+        )
 
     def prox(self, beta: ArrayLike, groups: Any = None, step: float = 1.0) -> Floats:
         """The minimiser of ``norm(b - beta)**2 / 2 + step * penalty(b)``, as a new array."""

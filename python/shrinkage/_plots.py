@@ -60,9 +60,13 @@ def plot_path(path: Path, ax: Axes | None) -> Axes:
     # Lines are coloured by group, or else by their cluster halfway along, so that a bundle that splits keeps its colour.
     labels = path[int(order[len(order) // 2])].cluster_labels if partition is None else partition.numbers
     ax.axhline(0, color=GREY, linewidth=0.8)
-    if active.size:
-        ax.set_prop_cycle(color=_colours(labels[active], np.zeros(active.size, bool)))
+    lines = (
         ax.plot(path.strengths[order], path._dense(path.thetas)[np.ix_(order, active)], linewidth=1)
+        if active.size
+        else []
+    )
+    for line, colour in zip(lines, _colours(labels[active], np.zeros(active.size, bool))):
+        line.set_color(colour)
     _strength_axis(ax, path.strengths)
     ax.set_ylabel("coefficient on the optimisation scale")
     return ax
@@ -139,6 +143,8 @@ def _plot_factor(ax: Any, column: Column, values: Floats, groups: Indices, relat
     ax.axhline(float(relative), color=GREY, linewidth=0.8)
     ax.scatter(places, values, c=_colours(groups, np.zeros(column.width, bool)), zorder=3)
     spread = np.ptp(values) or 0.2
-    ax.set(ylabel="relativity" if relative else "effect", ylim=(values.min() - 0.55 * spread, values.max() + 0.15 * spread))
+    ax.set(
+        ylabel="relativity" if relative else "effect", ylim=(values.min() - 0.55 * spread, values.max() + 0.15 * spread)
+    )
     ax.set_title(str(column.name), parse_math=False, usetex=False)
     _name_ticks(ax, column.labels)

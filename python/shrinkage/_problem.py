@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
@@ -20,7 +21,7 @@ from ._frames import Encoding, is_frame
 from ._groups import GroupSlice, Partition
 from ._losses import Loss
 from ._path import Path
-from ._penalties import Penalty, as_penalty
+from ._penalties import GroupPenalty, Penalty, as_penalty
 from ._progress import Progress
 from ._solvers import AUTO, Solver, as_solver
 from ._terms import Terms
@@ -186,7 +187,9 @@ class Problem:
             The name "ratio" means `fusion` over `l1`.
         """
         grid, threads = _grid(strengths, n_strengths, min_ratio), _threads(n_threads) or _core.default_threads()
-        return cross_validate(self, folds, metric, seed, executor, grid, tune, as_solver(solver, "solver"), threads, progress)
+        return cross_validate(
+            self, folds, metric, seed, executor, grid, tune, as_solver(solver, "solver"), threads, progress
+        )
 
     def _fit(self, grid: Spec, solver: Solver, n_threads: int | None, progress: bool | None) -> Path:
         with Progress(progress, grid[1].get("count", 1), "fit") as bar:
@@ -255,8 +258,9 @@ def _partition(
             raise ValueError("group_weights needs groups")
         return None
     partition = Partition.of(groups, width, weights)
-    if weights is not None and not penalty._needs_groups and any(weight != math.inf for _, weight in weights.items()):
-        raise ValueError(f"group_weights can only exclude groups, with inf: {type(penalty).__name__} has no group norms")
+    has_norms = penalty._needs_groups or isinstance(penalty, GroupPenalty)
+    if weights is not None and not has_norms and any(weight != math.inf for _, weight in weights.items()):
+        warnings.warn(f"finite group_weights have no effect: {type(penalty).__name__} has no group norms", stacklevel=3)
     return partition
 
 

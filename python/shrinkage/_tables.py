@@ -44,7 +44,9 @@ def table(fit: Fit) -> Any:
     columns: dict[str, Any] = {"column": fit.names}
     if partition is not None:
         columns["group"] = ["" if k < 0 else str(partition.labels[k]) for k in partition.numbers]
-    return library.DataFrame(columns | {"coefficient": fit.coefficients, "theta": fit.theta, "cluster": fit.cluster_labels})
+    return library.DataFrame(
+        columns | {"coefficient": fit.coefficients, "theta": fit.theta, "cluster": fit.cluster_labels}
+    )
 
 
 def _ratings(fit: Fit, encoding: Encoding) -> dict[str, Any]:

@@ -39,7 +39,9 @@ def _fusion(weights: Floats, pairs: Any, factors: Any, anchors: Any, flavor: Ada
     """
     shares, empty = weights / weights.sum(), np.flatnonzero(weights == 0)
     edges = np.concatenate([pairs, np.column_stack([empty, anchors[empty]])])
-    return GraphFusedLasso(0, 1, edges, np.r_[factors * np.sqrt(shares[pairs].sum(axis=1)), np.ones(empty.size)], flavor)
+    return GraphFusedLasso(
+        0, 1, edges, np.r_[factors * np.sqrt(shares[pairs].sum(axis=1)), np.ones(empty.size)], flavor
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -97,6 +97,14 @@ def instance(kind: type, what: str) -> Callable[[Any, str], Any]:
     return check
 
 
+class Realigned:
+    """Holds arrays that the binding reads in place. A cluster may unpickle them at any address."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for name, value in state.items():
+            vars(self)[name] = np.require(value, requirements="A") if isinstance(value, np.ndarray) else value
+
+
 def _key(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return value.shape, value.tobytes()

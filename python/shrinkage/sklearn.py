@@ -65,7 +65,9 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         super().set_params(**params)
         for name, value in nested.items():
             owner, _, rest = name.partition("__")
-            setattr(self, owner, _replaced(getattr(self, owner) or {"penalty": LASSO, "solver": AUTO}[owner], rest, value))
+            setattr(
+                self, owner, _replaced(getattr(self, owner) or {"penalty": LASSO, "solver": AUTO}[owner], rest, value)
+            )
         return self
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
@@ -75,7 +77,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             y = validation.column_or_1d(y, warn=True)
         else:
             X, y = validation.validate_data(self, X, y, accept_sparse=("csc", "csr"), dtype=np.float64, **self._least())
-        if sample_weight is not None and np.ndim(sample_weight) == 0:
+        if sample_weight is not None and np.asarray(sample_weight).ndim == 0:
             sample_weight = np.full(len(y), sample_weight)
         loss = self._loss(y, weights=sample_weight, offset=offset, fit_intercept=self.fit_intercept)
         shared = {name: getattr(self, name) for name in ("groups", "group_weights", "unpenalized", "normalization")}

@@ -1,6 +1,6 @@
 //! From the package's plain descriptions to the crate's types.
 
-use numpy::{PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::exceptions::{PyMemoryError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -16,6 +16,14 @@ pub fn error(error: sh::Error) -> PyErr {
     }
 }
 
+/// Collects `items`, with a `MemoryError` in place of an abort.
+fn copy<T>(items: impl ExactSizeIterator<Item = T>) -> PyResult<Vec<T>> {
+    let mut copy = Vec::new();
+    copy.try_reserve_exact(items.len()).map_err(|error| PyMemoryError::new_err(error.to_string()))?;
+    copy.extend(items);
+    Ok(copy)
+}
+
 /// A class's name and its fields.
 #[derive(FromPyObject)]
 pub struct Spec<'py>(String, Bound<'py, PyDict>);
@@ -26,7 +34,7 @@ impl<'py> Spec<'py> {
     }
 
     fn vector(&self, name: &str) -> PyResult<Option<Vec<f64>>> {
-        Ok(self.get::<Option<PyReadonlyArray1<f64>>>(name)?.map(|array| array.to_vec()).transpose()?)
+        self.get::<Option<PyReadonlyArray1<f64>>>(name)?.map(|array| copy(array.as_slice()?.iter().copied())).transpose()
     }
 
     fn unknown<T>(&self) -> PyResult<T> {
@@ -43,7 +51,7 @@ impl<'py> Spec<'py> {
 
     fn edges(&self) -> PyResult<Vec<(usize, usize)>> {
         let edges: PyReadonlyArray2<isize> = self.get("edges")?;
-        Ok(edges.as_slice()?.chunks_exact(2).map(|edge| (edge[0] as usize, edge[1] as usize)).collect())
+        copy(edges.as_slice()?.chunks_exact(2).map(|edge| (edge[0] as usize, edge[1] as usize)))
     }
 
     pub fn adaptive(&self) -> PyResult<sh::Adaptive> {
@@ -173,8 +181,8 @@ pub struct Layout<'py>(
 impl Layout<'_> {
     fn groups(&self) -> PyResult<Option<sh::Groups>> {
         let Some((labels, weights)) = &self.2 else { return Ok(None) };
-        let labels = labels.as_slice()?.iter().map(|&label| usize::try_from(label).ok()).collect();
-        let weights = weights.as_slice()?.iter().map(|&weight| (!weight.is_nan()).then_some(weight)).collect();
+        let labels = copy(labels.as_slice()?.iter().map(|&label| usize::try_from(label).ok()))?;
+        let weights = copy(weights.as_slice()?.iter().map(|&weight| (!weight.is_nan()).then_some(weight)))?;
         sh::Groups::new(labels, weights).map(Some).map_err(error)
     }
 

@@ -112,10 +112,15 @@ impl Path {
     ) -> Result<Vec<Point>> {
         let mut order: Vec<usize> = (0..strengths.len()).collect();
         order.sort_by(|&a, &b| strengths[b].total_cmp(&strengths[a]));
-        let mut solutions = Vec::with_capacity(order.len());
+        let (mut solutions, mut entries, mut probed) = (Vec::with_capacity(order.len()), 0, 0);
         for k in order {
             let solution = session.solve(strengths[k])?;
-            check_memory("the path", 8 * solution.theta.len())?;
+            // Small requests are not probed, so look ahead to all that has to be copied in the end.
+            entries += 32 + solution.theta.len();
+            if entries > probed {
+                probed = entries + entries / 4;
+                check_memory("the path", 6 * probed)?;
+            }
             solutions.push((k, solution));
             task.runtime.finished_point()?;
         }

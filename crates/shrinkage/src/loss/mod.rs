@@ -12,7 +12,7 @@ pub use gaussian::{Gaussian, Squared};
 pub use poisson::{Poisson, PoissonFamily};
 pub use tweedie::{Tweedie, TweedieFamily};
 
-use crate::error::{Error, Result, check_each, check_length, check_strengths};
+use crate::error::{Error, Result, check_each, check_length, check_memory, check_strengths};
 use crate::linalg::sum_blocks;
 
 /// The loss of one observation `y` at the linear predictor `eta`: convex in `eta`, and zero at a perfect fit.
@@ -123,6 +123,7 @@ pub trait Loss: Sync {
     /// The weighted mean loss at a linear predictor that includes the offset.
     fn mean(&self, eta: &[f64]) -> Result<f64> {
         check_length("eta", eta.len(), self.observations().y.len())?;
+        check_memory("the loss", 3 * eta.len())?;
         let (weights, mut slope, mut curvature) = (self.observations().shares(), eta.to_vec(), eta.to_vec());
         Ok((self.evaluate(0, &weights, eta, &mut slope, &mut curvature) + self.constant(&weights)).max(0.0))
     }

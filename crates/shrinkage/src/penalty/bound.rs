@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Clusters, Groups, Layout, Operator, Penalty, Strength, Workspace};
-use crate::error::{Error, Result, check_each, check_length, check_strength};
+use crate::error::{Error, Result, check_each, check_length, check_memory, check_strength};
 
 /// A penalty tied to a number of columns. It runs the code that the solvers run, and once warm it allocates nothing.
 ///
@@ -27,6 +27,7 @@ pub struct Bound {
 impl Bound {
     /// Binds `penalty` to `width` columns. An adaptive penalty has no data here, and keeps its plain weights.
     pub fn new(penalty: &dyn Penalty, width: usize, groups: Option<&Groups>, unpenalized: &[usize]) -> Result<Self> {
+        check_memory("the penalty", width.saturating_mul(32))?;
         let layout = Layout::new(width, groups, unpenalized)?;
         let (operator, strength) = (layout.bind(penalty, None)?, penalty.strength());
         if let Strength::Fixed(strength) = strength {

@@ -148,10 +148,10 @@ impl<'a> Descent<'a> {
         let mut iterate = Iterate::new(task, Cow::Borrowed(&task.features));
         iterate.linearise(true)?;
         let (model, pull) = (&iterate.model, largest(&iterate.model.gradient));
-        let size = model.features.iter().map(|feature| feature.curvature.sqrt()).fold(0.0, f64::max);
-        let floor = 1e-12
-            * size
-            * (model.magnitude(&iterate.theta) + iterate.predictor.as_ref().map_or(0.0, |_| model.total_weight.sqrt()));
+        // The smallest column sets the floor, or one huge column would excuse all the others.
+        let curvatures = model.features.iter().map(|feature| feature.curvature).filter(|&curvature| curvature > 0.0);
+        let residual = model.magnitude(&iterate.theta) + iterate.predictor.as_ref().map_or(0.0, |_| model.total_weight.sqrt());
+        let floor = 1e-12 * curvatures.reduce(f64::min).unwrap_or(0.0).sqrt() * residual;
         let tolerance = controls.tolerance.unwrap_or(if pull < 0.01 { 1e-6 * pull } else { 1e-6 }.max(floor));
         let (stepper, sweeper) = (Stepper::new(controls.step_policy), Sweeper::with_clusters());
         Ok(Self {

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::Task;
 use crate::design::{Aggregates, Costs, Feature, recentre};
 use crate::error::{Error, Result};
-use crate::linalg::{Table, add_columns, add_scaled, dot, sum, sum_blocks, update, update_with};
+use crate::linalg::{Table, add_columns, dot, sum, sum_blocks, update, update_with};
 use crate::penalty::Face;
 
 /// A quadratic in some of the coefficients, with the intercept eliminated.
@@ -230,6 +230,11 @@ impl<'a> Model<'a> {
         self.anchor_size + terms.map(|(theta, feature)| theta.abs() * feature.curvature.sqrt()).sum::<f64>()
     }
 
+    /// How far rounding in a Gram matrix can move the loss at `theta`.
+    pub(super) fn gram_rounding(&self, theta: &[f64]) -> f64 {
+        4.0 * f64::EPSILON * self.magnitude(theta).powi(2)
+    }
+
     /// The sum of the curvatures of `members`, or a tiny stand-in for zero.
     pub(super) fn trace(&self, members: impl Iterator<Item = usize>) -> f64 {
         let trace: f64 = members.map(|j| self.features[j].curvature).sum();
@@ -250,7 +255,7 @@ impl<'a> Model<'a> {
         sum(scratch)
     }
 
-    fn signed(&self, &(column, sign): &(usize, f64)) -> Feature {
+    pub(super) fn signed(&self, &(column, sign): &(usize, f64)) -> Feature {
         Feature { factor: sign * self.features[column].factor, ..self.features[column] }
     }
 
@@ -280,34 +285,6 @@ impl<'a> Model<'a> {
             2.0 * self.costs.pass * members / all,
             self.costs.pass * members / all + self.costs.gram * (size / all).powi(2),
         )
-    }
-
-    /// The function `(v, out)` that writes the product of `v` with the Hessian in the values of `face`.
-    pub(super) fn product_on<'f>(&'f self, face: &'f Face) -> impl FnMut(&[f64], &mut [f64]) + 'f {
-        let members = || (0..face.len()).flat_map(|k| face.members(k).iter().map(move |member| (k, member)));
-        let features: Vec<_> =
-            members().filter(|_| self.gram().is_none()).map(|(_, member)| self.signed(member)).collect();
-        let mut image = vec![0.0; if self.gram().is_some() { self.features.len() } else { self.weights.len() }];
-        let (mut spread, Task { storage, runtime, .. }) = (vec![0.0; features.len()], self.task);
-        move |v, out| {
-            if let Some(gram) = self.gram() {
-                image.fill(0.0);
-                add_product(gram, members().map(|(k, &(column, sign))| (column, sign * v[k])), &mut image);
-                return out.iter_mut().enumerate().for_each(|(k, out)| *out = face.sum(k, &image));
-            }
-            let singles = features.len() == v.len();
-            if !singles {
-                spread.iter_mut().zip(members()).for_each(|(spread, (k, _))| *spread = v[k]);
-            }
-            storage.multiply(&features, if singles { v } else { &spread }, &mut image, runtime);
-            update(&mut image, &self.weights, |image, weight| weight * image);
-            storage.correlate(&features, &image, &mut spread, runtime);
-            out.fill(0.0);
-            if singles {
-                return add_scaled(out, 1.0, &spread);
-            }
-            spread.iter().zip(members()).for_each(|(spread, (k, _))| out[k] += spread);
-        }
     }
 }
 

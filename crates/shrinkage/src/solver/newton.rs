@@ -1,6 +1,8 @@
 //! Newton's step on a face, by a factor or by conjugate gradients, whichever has been cheaper.
 
+use super::deflation::Deflation;
 use super::factor::Factor;
+use super::hessian::Hessian;
 use super::model::Model;
 use crate::error::Result;
 use crate::linalg::{add_scaled, dot, update};
@@ -47,10 +49,8 @@ impl Newton {
         let exact = self.debt + 8.0 * product + 2e4 >= rebuild || (flat && upkeep <= 30.0 * product + 1e5);
         let live = self.factor.is_live(model);
         self.iterated = false;
-        if self.affordable(model, face)
-            && (flat || face.len() <= model.weights.len() * 3 / 2)
-            && (exact || (flat && live && upkeep <= 300.0 * product))
-        {
+        let affordable = self.affordable(model, face) && (flat || face.len() <= model.weights.len());
+        if affordable && (exact || (flat && live && upkeep <= 300.0 * product)) {
             if !flat || self.factor.curved {
                 self.factor.clear();
             }
@@ -59,7 +59,7 @@ impl Newton {
                 return self.factor.walk(model, face, slopes);
             }
         }
-        let factored = live && !flat && self.affordable(model, face) && self.factor.follow(model, face)?;
+        let factored = live && !flat && affordable && self.factor.follow(model, face)?;
         if !factored {
             self.factor.clear();
         }
@@ -70,6 +70,7 @@ impl Newton {
             iterations as f64 * product
         };
         self.iterated = !factored;
+        crate::solver::count(0, iterations);
         step.iter_mut().zip(&face.clusters).for_each(|(step, cluster)| *step += cluster.value);
         Ok(step)
     }
@@ -94,23 +95,30 @@ impl Newton {
     ) -> Result<(Vec<f64>, usize)> {
         let size = face.len();
         let traces: Vec<f64> = (0..size).map(|k| model.trace(face.members(k).iter().map(|member| member.0))).collect();
-        let diagonal = (!factored).then(|| Diagonal::new(face, &traces));
+        let deflation = if factored { None } else { Deflation::new(model, face)? };
+        let share = if deflation.is_some() { super::knob("SH", 1.0) } else { 1.0 };
+        let diagonal = (!factored).then(|| Diagonal::new(face, &traces.iter().map(|t| t * share).collect::<Vec<_>>()));
         let precondition = |v: &[f64], out: &mut [f64]| match &diagonal {
             Some(diagonal) => diagonal.solve(face, v, out),
             None => self.factor.solve(v, out),
         };
-        let mut product = model.product_on(face);
+        let mut hessian = Hessian::new(model, face);
         let mut residual: Vec<f64> = slopes.iter().map(|slope| -slope).collect();
         let (mut step, mut direction, mut image) = (vec![0.0; size], vec![0.0; size], vec![0.0; size]);
         precondition(&residual, &mut direction);
+        let goal = accuracy * accuracy * dot(&residual, &direction);
+        if let Some(deflation) = &deflation {
+            hessian.correlate(&deflation.start(&residual, &mut step), &mut image);
+            add_scaled(&mut residual, -1.0, &image);
+            precondition(&residual, &mut direction);
+        }
         let mut energy = dot(&residual, &direction);
-        let goal = accuracy * accuracy * energy;
         for iteration in 0..limit {
             if !(energy > goal) {
                 return Ok((step, iteration));
             }
             model.task.runtime.check()?;
-            product(&direction, &mut image);
+            hessian.multiply(&mut direction, deflation.as_ref(), &mut image);
             face.add_curvature(&direction, &mut image);
             // The trace's share keeps the step finite along a direction in which the design has no rank.
             crate::linalg::update_with(&mut image, &direction, &traces, |image, v, trace| image + 1e-15 * trace * v);

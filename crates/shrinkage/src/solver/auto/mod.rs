@@ -231,9 +231,12 @@ impl Method for Search {
                 }
             }
         }
-        let rounding = 32.0 * iterate.rounding + 32.0 * f64::EPSILON * iterate.model.magnitude(&iterate.theta).powi(2);
+        let rounding = iterate.model.gram_rounding(&iterate.theta);
+        if iterate.predictor.is_none() && iterate.model.gram().is_some() {
+            self.gap = self.gap.max(rounding);
+        }
         Ok(Some(
-            match self.gap <= self.tolerance * objective + rounding.min(1e-9 * objective + 32.0 * iterate.rounding) {
+            match self.gap <= self.tolerance * objective + 32.0 * iterate.rounding + (8.0 * rounding).min(1e-9 * objective) {
                 true => Termination::Converged,
                 false if exhausted => Termination::IterationLimit,
                 false => Termination::Stalled,

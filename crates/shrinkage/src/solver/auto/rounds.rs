@@ -70,7 +70,7 @@ impl Rounds {
         loop {
             iterate.model.task.runtime.check()?;
             let mut loss = iterate.loss();
-            let rounding = 4.0 * f64::EPSILON * iterate.model.magnitude(&iterate.theta).powi(2);
+            let rounding = iterate.model.gram_rounding(&iterate.theta);
             let precise = iterate.predictor.is_none() && rounding > 0.05 * tolerance * (loss + value);
             if std::mem::replace(&mut iterate.model.precise, precise) != precise
                 && iterate.predictor.is_none()
@@ -91,7 +91,7 @@ impl Rounds {
                     return Ok(());
                 }
             }
-            let accuracy = (0.3 * wanted / gap).clamp(0.03, 0.3);
+            let accuracy = (0.3 * wanted / gap).powf(crate::solver::knob("PW", 1.0)).clamp(crate::solver::knob("AC", 0.03), 0.3);
             let fall =
                 if self.traits.faceted && idle != 3 { self.newton_round(iterate, &mut value, accuracy)? } else { None };
             if fall.is_none() && self.stepper.propose(iterate, self.sweeper.reset()).is_some() {

@@ -1,0 +1,115 @@
+"""What every penalty in `cases.PENALTIES` must satisfy."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from cases import FAMILIES, PENALTIES, SOLVERS, standard
+from reference import CVXPY, minimise, penalty_value
+
+import shrinkage as sh
+
+pytestmark = pytest.mark.parametrize("name", PENALTIES)
+
+
+def slices(case):
+    """The case's groups with their weights, in the form that `eval` and `prox` take, and the matching column order."""
+    if case.groups is None:
+        return None, np.arange(10)
+    groups = case.partition()
+    ends = np.cumsum([len(columns) for columns, _ in groups.values()])
+    made = [sh.GroupSlice(k, int(end) - len(c), int(end), w) for (k, (c, w)), end in zip(groups.items(), ends)]
+    return made, np.concatenate([columns for columns, _ in groups.values()])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_value_and_prox_match_the_naive_forms(name, seed):
+    case, rng, step = standard(name, strength=0.3), np.random.default_rng(seed), [0.2, 1, 2][seed]
+    (groups, order), v = slices(case), rng.normal(size=10).round(1)
+
+    def value(b, m=None):
+        return penalty_value(case.penalty, b, case.partition(), *[m] * (m is not None))
+
+    assert case.penalty.eval(v[order], groups) == pytest.approx(value(v), rel=1e-12)
+    found, b = np.empty(10), cp.Variable(10)
+    found[order] = case.penalty.prox(v[order], groups, step)
+    minimise(cp.sum_squares(b - v) / 2 + step * value(b, CVXPY))
+    assert found == pytest.approx(b.value, abs=2e-5)
+    # Optimality: (v - found) / step is a subgradient at `found`.
+    for other in found + rng.normal(size=(100, 10)) * 10.0 ** rng.integers(-4, 1, (100, 1)):
+        assert value(other) >= value(found) + (v - found) @ (other - found) / step - 1e-13
+
+
+def test_the_dual_norm_is_that_of_the_value(name):
+    case, gradient = standard(name, strength=1.0), np.random.default_rng(0).normal(size=10)
+    case = case.but(x=np.eye(10), y=10 * (gradient - gradient.mean()), weights=None, offset=None)
+    found = case.but(fit_intercept=False, normalization="none").problem().lambda_max()
+    if name == "ridge":
+        assert found == np.inf
+        return
+    # A ridge part has no kink, so the norm is the penalty's slope at zero.
+    b, kinked = cp.Variable(10), {"elastic-net": sh.Lasso(0.6), "group-elastic-net": sh.GroupLasso(0.7)}
+    ball = penalty_value(kinked.get(name, case.penalty), b, case.partition(), CVXPY) <= 1
+    assert found == pytest.approx(cp.Problem(cp.Maximize(case.y / 10 @ b), [ball]).solve(cp.CLARABEL), rel=1e-6)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_every_solver_and_storage_reaches_the_oracle(name, family):
+    case = standard(name, family)
+    coefficients, intercept, best = case.oracle()
+    for solver in SOLVERS.values():
+        for storage in ("F", "C", "sparse"):
+            fit = case.but(storage=storage).problem().fit_with(solver)
+            objective = case.objective(fit.coefficients, fit.intercept)
+            assert fit.objective == pytest.approx(objective, rel=1e-11)
+            assert objective == pytest.approx(best, rel=1e-7)
+            assert objective - best - 1e-13 <= fit.duality_gap <= 1e-6 * objective
+            expected = case.x @ coefficients + intercept + case.offset
+            assert fit.predict(case.x, case.offset) == pytest.approx(expected, abs=2e-3)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_lambda_max_is_exact_with_an_offset_and_a_free_column(name, family):
+    case = standard(name, family).but(unpenalized=[] if name == "per-group" else [2])
+    top, penalised = case.problem().lambda_max(), np.setdiff1d(np.arange(10), case.unpenalized)
+    if name == "ridge":
+        freedom = case.problem().fit_path().degrees_of_freedom - 1
+        assert freedom[0] < 0.1
+        assert freedom[-1] > 7.9
+        return
+    above, below = (fit.theta[penalised] for fit in case.problem().fit_path([top * (1 + 1e-9), top * (1 - 1e-4)]))
+    if name.endswith("no-l1"):
+        assert np.ptp(above) == 0 < np.ptp(below)
+    else:
+        assert not above.any()
+        assert below.any()
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+def test_a_path_holds_the_single_fits_in_the_order_asked(name, family, solver):
+    case = standard(name, family)
+    automatic = case.problem().fit_path(n_strengths=6, min_ratio=0.03, solver=SOLVERS[solver])
+    order = [3, 5, 0, 3, 1]
+    shuffled = case.problem().fit_path(automatic.strengths[order], solver=SOLVERS[solver])
+    assert shuffled.strengths.tolist() == automatic.strengths[order].tolist()
+    assert shuffled.objectives == pytest.approx(automatic.objectives[order], rel=1e-9)
+    predictions = shuffled.predict(case.x, case.offset)
+    for k, fit in enumerate(shuffled):
+        alone = case.but(penalty=fit.penalty).problem().fit()
+        assert fit.objective == pytest.approx(alone.objective, rel=1e-8)
+        assert predictions[:, k] == pytest.approx(alone.predict(case.x, case.offset), abs=1e-4)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_a_refit_keeps_the_pattern_and_is_stationary_within_it(name, family):
+    case = standard(name, family, strength=0.04)
+    fit = case.problem().fit()
+    relaxed = case.problem().refit(fit)
+    residual = case.weights * (case.y - relaxed.predict_mean(case.x, case.offset))
+    gradient = (case.x / fit.preprocessing.scales).T @ residual
+    assert not relaxed.theta[fit.theta == 0].any() or name.endswith("no-l1")
+    assert relaxed.loss < fit.loss
+    for label in np.unique(fit.cluster_labels[fit.theta != 0]):
+        members = fit.cluster_labels == label
+        assert np.ptp((relaxed.theta * fit.cluster_signs)[members]) == 0
+        assert gradient[members] @ fit.cluster_signs[members] == pytest.approx(0, abs=1e-6)
