@@ -44,6 +44,9 @@ class Dense(Design):
         return self.x
 
     def take(self, rows: Indices, columns: Indices) -> Design:
+        # Whole lines copy much faster than scattered entries, but few columns of many are not worth them.
+        if 2 * columns.size > self.shape[1]:
+            return Dense(self.x[rows])
         return Dense(self.x[np.ix_(rows, columns)], columns)
 
     def times(self, coefficients: Floats) -> Floats:

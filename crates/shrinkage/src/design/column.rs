@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use crate::linalg::{centred_dot, deviations, sum_gathered, update, update_with};
+use crate::linalg::{centred_dot, deviations, sum_pairs, update, update_with};
 
 /// The column `values - centre`.
 ///
@@ -33,8 +33,8 @@ impl Column<'_> {
     pub(crate) fn dot(&self, v: &[f64]) -> f64 {
         match self {
             Self::Dense { values, centre } => centred_dot(values, *centre, v),
-            Self::Sparse { rows, values: [value], .. } => value * sum_gathered(rows.len(), |k| v[rows[k] as usize]),
-            Self::Sparse { rows, values, .. } => sum_gathered(rows.len(), |k| values[k] * v[rows[k] as usize]),
+            Self::Sparse { rows, values: [value], .. } => value * sum_pairs(rows, rows, |row, _| v[row as usize]),
+            Self::Sparse { rows, values, .. } => sum_pairs(rows, values, |row, x| x * v[row as usize]),
         }
     }
 
@@ -52,7 +52,7 @@ impl Column<'_> {
                     rows.len()
                 };
                 match values {
-                    [value] => rows[start..end].iter().for_each(|&row| visit(row as usize, *value)),
+                    &&[value] => rows[start..end].iter().for_each(|&row| visit(row as usize, value)),
                     _ => rows[start..end].iter().zip(&values[start..end]).for_each(|(&i, &x)| visit(i as usize, x)),
                 }
             }
@@ -65,7 +65,7 @@ impl Column<'_> {
             Self::Dense { ref values, centre } => {
                 update(out, &values[start..], move |out, x| out + scale * (x - centre))
             }
-            Self::Sparse { .. } => self.for_each(start..start + out.len(), |i, x| out[i - start] += scale * x),
+            Self::Sparse { .. } => self.for_each(start..start + out.len(), move |i, x| out[i - start] += scale * x),
         }
     }
 

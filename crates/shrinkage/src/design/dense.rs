@@ -285,17 +285,12 @@ impl Storage for Dense<'_> {
         } else {
             let sums = self.sum_rows::<1>(features, runtime, |rows, span, centres, sums| {
                 let row = |i: usize| (&self.line(i)[span.clone()], v[i]);
-                let whole = rows.end - rows.len() % 4;
-                for i in (rows.start..whole).step_by(4) {
-                    let [(a, av), (b, bv), (c, cv), (d, dv)] = [row(i), row(i + 1), row(i + 2), row(i + 3)];
-                    #[rustfmt::skip]
-                    vectorised(#[inline(always)] || {
-                        for (((((sum, m), a), b), c), d) in sums.iter_mut().zip(centres).zip(a).zip(b).zip(c).zip(d) {
-                            *sum += (av * (a - m) + bv * (b - m)) + (cv * (c - m) + dv * (d - m));
-                        }
-                    });
+                // Rows a quarter apart make four long streams, which prefetch far better than four neighbours.
+                let quarter = rows.len() / 4;
+                for i in rows.start..rows.start + quarter {
+                    linalg::add_rows([row(i), row(i + quarter), row(i + 2 * quarter), row(i + 3 * quarter)], centres, sums);
                 }
-                for (x, v) in (whole..rows.end).map(row) {
+                for (x, v) in (rows.start + 4 * quarter..rows.end).map(row) {
                     update_with(sums, x, centres, move |sum, x, centre| sum + v * (x - centre));
                 }
             });

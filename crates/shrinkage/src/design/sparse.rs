@@ -243,7 +243,8 @@ impl Storage for Sparse {
             let mut products = vec![0.0; p];
             for (out, k) in gram.chunks_mut(size).zip(known + part * share..).take_while(|_| !runtime.stopped()) {
                 for feature in columns.get(k) {
-                    self.shifted(feature.index).for_each(0..n, |i, x| {
+                    let products = &mut products[..];
+                    self.shifted(feature.index).for_each(0..n, move |i, x| {
                         let (scale, span) = (feature.factor * x * weights[i], rows.starts[i]..rows.starts[i + 1]);
                         let targets = rows.columns[span.clone()].iter();
                         match rows.values.get(span) {
@@ -252,8 +253,11 @@ impl Storage for Sparse {
                         }
                     });
                 }
-                for (l, out) in out.iter_mut().enumerate() {
-                    *out = columns.get(l).iter().map(|f| f.factor * products[f.index]).sum();
+                let entry = |f: &Feature| f.factor * products[f.index];
+                if columns.features.len() == size {
+                    out.iter_mut().zip(&columns.features).for_each(|(out, f)| *out = entry(f));
+                } else {
+                    out.iter_mut().enumerate().for_each(|(l, out)| *out = columns.get(l).iter().map(entry).sum());
                 }
                 add_scaled(out, -constants[k], &sums);
                 add_scaled(out, constants[k] * total - sums[k], &constants);

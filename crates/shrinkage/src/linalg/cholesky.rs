@@ -7,7 +7,7 @@ use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
 use faer::reborrow::{Reborrow, ReborrowMut};
 use pulp::{Arch, Simd};
 
-use super::{Table, add_symmetric, centred_dot_with, vectorised};
+use super::{Table, add_columns, add_symmetric, four_dots_with, vectorised};
 use crate::error::Result;
 
 /// `L` of `H = L L'`, one slot per variable.
@@ -113,19 +113,18 @@ impl Cholesky {
         self.len = live.len();
     }
 
-    /// `v = L^-1 v`.
+    /// `v = L^-1 v`, four columns to a pass.
     pub(crate) fn forward(&self, v: &mut [f64]) {
-        #[rustfmt::skip]
-        vectorised(#[inline(always)] || {
-            for j in 0..v.len() {
-                if v[j] != 0.0 {
-                    let column = &self.lower.column(j)[j..];
-                    let solved = v[j] / column[0];
-                    v[j] = solved;
-                    v[j + 1..].iter_mut().zip(&column[1..]).for_each(|(v, entry)| *v -= solved * entry);
-                }
+        for start in (0..v.len()).step_by(4) {
+            let end = v.len().min(start + 4);
+            for j in start..end {
+                let column = self.lower.column(j);
+                v[j] /= column[j];
+                (j + 1..end).for_each(|i| v[i] -= v[j] * column[i]);
             }
-        });
+            let (solved, rest) = v.split_at_mut(end);
+            add_columns((start..end).map(|j| (&self.lower.column(j)[end..], 0.0, -solved[j])), rest);
+        }
     }
 
     /// `v = L'^-1 v`.
@@ -145,8 +144,22 @@ impl Cholesky {
 #[pulp::with_simd(backward = Arch::new())]
 #[inline(always)]
 fn backward_with<'a, S: Simd>(simd: S, lower: &'a Table, v: &'a mut [f64]) {
-    for j in (0..v.len()).rev() {
-        let column = lower.column(j);
-        v[j] = (v[j] - centred_dot_with(simd, &column[j + 1..v.len()], 0.0, &v[j + 1..])) / column[j];
+    // Four products at once, with the entries solved before this block, keep the multipliers busy.
+    let (len, mut end) = (v.len(), v.len());
+    while end > 0 {
+        let start = end.saturating_sub(4);
+        let (mut columns, mut tails, mut inverses) = ([&[][..]; 4], [(&[][..], 0.0); 4], [0.0; 4]);
+        for k in 0..4 {
+            let j = (start + k).min(end - 1);
+            columns[k] = lower.column(j);
+            (tails[k].0, inverses[k]) = (&columns[k][end..len], 1.0 / columns[k][j]);
+        }
+        let mut sums = four_dots_with::<S, false>(simd, &tails, &v[end..]);
+        for k in (0..4).rev().filter(|k| start + k < end) {
+            let solved = (v[start + k] - sums[k]) * inverses[k];
+            v[start + k] = solved;
+            (0..k).for_each(|above| sums[above] += solved * columns[above][start + k]);
+        }
+        end = start;
     }
 }

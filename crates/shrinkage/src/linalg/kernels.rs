@@ -169,8 +169,9 @@ pub(crate) fn add_columns<'a>(columns: impl Iterator<Item = (&'a [f64], f64, f64
             let out = &mut *out;
             #[rustfmt::skip]
             vectorised(#[inline(always)] move || {
-                for ((((out, a), b), c), d) in out.iter_mut().zip(a).zip(b).zip(c).zip(d) {
-                    *out += (at * (a - ac) + bt * (b - bc)) + (ct * (c - cc) + dt * (d - dc));
+                let (a, b, c, d) = (&a[..out.len()], &b[..out.len()], &c[..out.len()], &d[..out.len()]);
+                for i in 0..out.len() {
+                    out[i] = at.mul_add(a[i] - ac, bt.mul_add(b[i] - bc, ct.mul_add(c[i] - cc, dt.mul_add(d[i] - dc, out[i]))));
                 }
             });
         }
@@ -194,7 +195,12 @@ pub(crate) fn dot_columns<'a>(columns: impl Fn(usize) -> (&'a [f64], f64), v: &[
 
 #[pulp::with_simd(four_dots = Arch::new())]
 #[inline(always)]
-fn four_dots_with<'a, S: Simd>(simd: S, columns: &'a [(&'a [f64], f64); 4], v: &'a [f64]) -> [f64; 4] {
+fn centred_four_dots<'a, S: Simd>(simd: S, columns: &'a [(&'a [f64], f64); 4], v: &'a [f64]) -> [f64; 4] {
+    four_dots_with::<S, true>(simd, columns, v)
+}
+
+#[inline(always)]
+pub(super) fn four_dots_with<'a, S: Simd, const CENTRED: bool>(simd: S, columns: &'a [(&'a [f64], f64); 4], v: &'a [f64]) -> [f64; 4] {
     let zero = simd.splat_f64s(0.0);
     let (mut parts, mut centres, mut sums) = ([S::as_simd_f64s(v); 4], [zero; 4], [zero; 4]);
     for k in 0..4 {
@@ -203,7 +209,7 @@ fn four_dots_with<'a, S: Simd>(simd: S, columns: &'a [(&'a [f64], f64); 4], v: &
     let (v, tail) = S::as_simd_f64s(v);
     for ((((&v, &a), &b), &c), &d) in v.iter().zip(parts[0].0).zip(parts[1].0).zip(parts[2].0).zip(parts[3].0) {
         for (k, x) in [a, b, c, d].into_iter().enumerate() {
-            sums[k] = simd.mul_add_e_f64s(simd.sub_f64s(x, centres[k]), v, sums[k]);
+            sums[k] = simd.mul_add_e_f64s(if CENTRED { simd.sub_f64s(x, centres[k]) } else { x }, v, sums[k]);
         }
     }
     let mut out = [0.0; 4];
@@ -230,16 +236,27 @@ pub(crate) fn row_dot_with<'a, S: Simd>(simd: S, x: &'a [f64], centres: &'a [f64
     simd.reduce_sum_f64s(sum)
 }
 
-/// `sum term(i)` over `0..len` in four chains, for gathers that cannot be vectorised.
+/// `out += sum scale * (row - centres)` over four `(row, scale)` of a row-major matrix.
+pub(crate) fn add_rows([(a, at), (b, bt), (c, ct), (d, dt)]: [(&[f64], f64); 4], centres: &[f64], out: &mut [f64]) {
+    #[rustfmt::skip]
+    vectorised(#[inline(always)] move || {
+        let (a, b, c, d, m) = (&a[..out.len()], &b[..out.len()], &c[..out.len()], &d[..out.len()], &centres[..out.len()]);
+        for j in 0..out.len() {
+            out[j] = at.mul_add(a[j] - m[j], bt.mul_add(b[j] - m[j], ct.mul_add(c[j] - m[j], dt.mul_add(d[j] - m[j], out[j]))));
+        }
+    });
+}
+
+/// `sum term(a[i], b[i])` in four chains, for gathers that cannot be vectorised.
 #[inline(always)]
-pub(crate) fn sum_gathered(len: usize, term: impl Fn(usize) -> f64) -> f64 {
-    let mut sums = [0.0; 4];
-    for start in (0..len / 4).map(|k| 4 * k) {
-        for (k, sum) in sums.iter_mut().enumerate() {
-            *sum += term(start + k);
+pub(crate) fn sum_pairs<A: Copy, B: Copy>(a: &[A], b: &[B], term: impl Fn(A, B) -> f64) -> f64 {
+    let ((a, a_rest), (b, b_rest), mut sums) = (a.as_chunks::<4>(), b.as_chunks::<4>(), [0.0; 4]);
+    for (a, b) in a.iter().zip(b) {
+        for k in 0..4 {
+            sums[k] += term(a[k], b[k]);
         }
     }
-    (sums[0] + sums[1]) + (sums[2] + sums[3]) + (len / 4 * 4..len).map(term).sum::<f64>()
+    (sums[0] + sums[1]) + (sums[2] + sums[3]) + a_rest.iter().zip(b_rest).map(|(&a, &b)| term(a, b)).sum::<f64>()
 }
 
 /// Calls `visit` with the index of each nonzero entry, stepping quickly over runs of zeros.

@@ -15,7 +15,7 @@ pub(crate) use cholesky::Cholesky;
 pub(crate) use kernels::*;
 pub(crate) use runtime::Runtime;
 pub use runtime::{Monitor, default_threads};
-pub(crate) use special::{divergence, exp, ln};
+pub(crate) use special::{divergence, exp, ln, ln_1p};
 
 use crate::error::{Result, check_memory};
 

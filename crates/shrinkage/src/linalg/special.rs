@@ -10,10 +10,10 @@ const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
 fn polynomial<const N: usize>(x: f64, coefficients: &[[f64; 2]; N]) -> f64 {
     let (square, [mut even, mut odd]) = (x * x, coefficients[N - 1]);
     for k in (0..N - 1).rev() {
-        even = even * square + coefficients[k][0];
-        odd = odd * square + coefficients[k][1];
+        even = even.mul_add(square, coefficients[k][0]);
+        odd = odd.mul_add(square, coefficients[k][1]);
     }
-    even + odd * x
+    odd.mul_add(x, even)
 }
 
 /// `e^x`, saturating at `e^-700` and `e^700` so that it is never zero or infinite.
@@ -29,16 +29,16 @@ pub(crate) fn exp(x: f64) -> f64 {
         [1.0 / 479001600.0, 1.0 / 6227020800.0],
     ];
     let x = x.clamp(-700.0, 700.0);
-    let shifted = x * std::f64::consts::LOG2_E + ROUNDER;
+    let shifted = x.mul_add(std::f64::consts::LOG2_E, ROUNDER);
     let exponent = shifted - ROUNDER;
-    let rest = (x - exponent * LN2_HIGH) - exponent * LN2_LOW;
+    let rest = exponent.mul_add(-LN2_LOW, exponent.mul_add(-LN2_HIGH, x));
     let power = f64::from_bits(shifted.to_bits().wrapping_add(1023) << 52);
-    power * (1.0 + (rest + rest * rest * polynomial(rest, &TAYLOR)))
+    power.mul_add((rest * rest).mul_add(polynomial(rest, &TAYLOR), rest), power)
 }
 
-/// The natural logarithm. Arguments below the least normal number count as that number.
+/// `exponent * ln(2) + ln((1 + ratio) / (1 - ratio))`, for a ratio below 0.172 in size.
 #[inline(always)]
-pub(crate) fn ln(x: f64) -> f64 {
+fn reduced_ln(exponent: f64, ratio: f64) -> f64 {
     /// `2 / k` for odd `k` from 3: the series of `2 atanh`.
     const SERIES: [[f64; 2]; 5] = [
         [2.0 / 3.0, 2.0 / 5.0],
@@ -47,14 +47,27 @@ pub(crate) fn ln(x: f64) -> f64 {
         [2.0 / 15.0, 2.0 / 17.0],
         [2.0 / 19.0, 2.0 / 21.0],
     ];
+    let square = ratio * ratio;
+    let small = (ratio * square).mul_add(polynomial(square, &SERIES), exponent * LN2_LOW);
+    exponent.mul_add(LN2_HIGH, ratio.mul_add(2.0, small))
+}
+
+/// `ln(1 + x)` for `x` between 0 and 1.
+#[inline(always)]
+pub(crate) fn ln_1p(x: f64) -> f64 {
+    let halvings = if x > std::f64::consts::SQRT_2 - 1.0 { 1.0 } else { 0.0 };
+    reduced_ln(halvings, (x - halvings) / (x + (2.0 + halvings)))
+}
+
+/// The natural logarithm. Arguments below the least normal number count as that number.
+#[inline(always)]
+pub(crate) fn ln(x: f64) -> f64 {
     let least = std::f64::consts::FRAC_1_SQRT_2.to_bits();
     let x = if x > f64::MIN_POSITIVE { x } else { f64::MIN_POSITIVE };
     let bits = x.to_bits().wrapping_add(1f64.to_bits() - least);
     let exponent = f64::from_bits(ROUNDER.to_bits() | (bits >> 52)) - (ROUNDER + 1023.0);
     let mantissa = f64::from_bits((bits & ((1 << 52) - 1)).wrapping_add(least));
-    let ratio = (mantissa - 1.0) / (mantissa + 1.0);
-    let square = ratio * ratio;
-    exponent * LN2_HIGH + (2.0 * ratio + (ratio * square * polynomial(square, &SERIES) + exponent * LN2_LOW))
+    reduced_ln(exponent, (mantissa - 1.0) / (mantissa + 1.0))
 }
 
 /// The generalised Kullback-Leibler divergence `a ln(a / b) - a + b`, infinite for a negative `a`.
@@ -77,6 +90,8 @@ mod tests {
         for k in -69_900..69_900 {
             let x = f64::from(k) * 0.010_003;
             assert!((super::exp(x) / x.exp() - 1.0).abs() < 5e-16, "exp({x})");
+            let odds = (-x.abs()).exp();
+            assert!((super::ln_1p(odds) / odds.ln_1p() - 1.0).abs() < 5e-16, "ln_1p({odds})");
             for y in [x.exp(), 1.0 + x * 1e-3] {
                 assert!((super::ln(y) - y.ln()).abs() <= 5e-16 * y.ln().abs(), "ln({y})");
             }

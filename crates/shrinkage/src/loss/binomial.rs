@@ -1,5 +1,5 @@
 use super::{Family, Response};
-use crate::linalg::{divergence, exp, ln};
+use crate::linalg::{divergence, exp, ln, ln_1p};
 
 /// Logistic regression: `ln(1 + e^eta) - y eta`, less its least value when `y` is a proportion.
 pub type Binomial<'a> = Response<'a, Logistic>;
@@ -25,6 +25,7 @@ fn unlikely(y: f64, eta: f64) -> [f64; 4] {
 }
 
 impl Family for Logistic {
+    const CONCORDANT: bool = true;
     const DOMAIN: &'static str = "between 0 and 1";
 
     fn accepts(&self, y: f64) -> bool {
@@ -38,9 +39,7 @@ impl Family for Logistic {
     #[inline(always)]
     fn derivatives(&self, y: f64, eta: f64) -> [f64; 3] {
         let [sign, odds, probability, y] = unlikely(y, eta);
-        // The second term restores what rounding `1 + odds` lost.
-        let softplus = ln(1.0 + odds) + (odds - ((1.0 + odds) - 1.0)) * (1.0 - probability);
-        [softplus + y * eta.abs(), sign * (probability - y), probability * (1.0 - probability)]
+        [ln_1p(odds) + y * eta.abs(), sign * (probability - y), probability * (1.0 - probability)]
     }
 
     #[inline(always)]

@@ -16,6 +16,7 @@ impl<'a> Gamma<'a> {
 }
 
 impl Family for GammaFamily {
+    const CONCORDANT: bool = true;
     const DOMAIN: &'static str = "positive";
 
     fn accepts(&self, y: f64) -> bool {

@@ -22,6 +22,8 @@ use crate::linalg::sum_blocks;
 pub trait Family: Sync {
     /// Whether the loss is `(y - eta)^2 / 2`, which needs no reweighting.
     const QUADRATIC: bool = false;
+    /// Whether the third derivative never exceeds the second in size, which gives a cheap bound in place of most gaps.
+    const CONCORDANT: bool = false;
     /// Completes "y must be ...".
     const DOMAIN: &'static str;
 
@@ -105,6 +107,9 @@ pub trait Loss: Sync {
     /// [`Family::QUADRATIC`].
     fn is_quadratic(&self) -> bool;
 
+    /// [`Family::CONCORDANT`].
+    fn is_concordant(&self) -> bool;
+
     /// Checks lengths and domains.
     fn validate(&self) -> Result<()>;
 
@@ -152,6 +157,10 @@ impl<F: Family> Loss for Response<'_, F> {
 
     fn is_quadratic(&self) -> bool {
         F::QUADRATIC
+    }
+
+    fn is_concordant(&self) -> bool {
+        F::CONCORDANT
     }
 
     fn validate(&self) -> Result<()> {

@@ -16,6 +16,7 @@ impl<'a> Poisson<'a> {
 }
 
 impl Family for PoissonFamily {
+    const CONCORDANT: bool = true;
     const DOMAIN: &'static str = "non-negative";
 
     fn accepts(&self, y: f64) -> bool {

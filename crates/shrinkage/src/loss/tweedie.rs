@@ -30,6 +30,7 @@ impl TweedieFamily {
 }
 
 impl Family for TweedieFamily {
+    const CONCORDANT: bool = true;
     const DOMAIN: &'static str = "non-negative";
 
     fn accepts(&self, y: f64) -> bool {

@@ -85,6 +85,11 @@ impl Face {
         self.members.iter().map(|member| member.0)
     }
 
+    /// Roughly the number of clusters before any split.
+    pub(crate) fn count_values(&self) -> usize {
+        self.clusters.chunk_by(|a, b| a.value == b.value).filter(|run| run[0].value != 0.0).count()
+    }
+
     /// Whether the penalty is linear on this face.
     pub(crate) fn is_flat(&self) -> bool {
         self.bends.is_empty() && self.clusters.iter().all(|cluster| cluster.ridge == 0.0)

@@ -4,10 +4,12 @@
 //! the penalty leaves free, which it is once the model has been minimised exactly along those. The gap is a sum of two
 //! Fenchel-Young gaps, one for the loss and one for the penalty.
 
-use super::irls::Iterate;
+use std::ops::Range;
+
+use super::irls::{Iterate, Predictor};
 use super::newton::Newton;
 use crate::error::Result;
-use crate::linalg::dot;
+use crate::linalg::{dot, sum_blocks};
 use crate::penalty::{Face, Operator, Workspace};
 
 /// The penalty's side of the gap.
@@ -45,10 +47,13 @@ impl Iterate<'_> {
         let Some(predictor) = &self.predictor else { return (1.0 - scale).powi(2) * loss };
         self.model.read_rows(&self.theta);
         let (task, residual) = (self.model.task, &self.model.residual);
-        let share = |rows: std::ops::Range<usize>| {
-            task.loss.gap(rows.start, &task.weights, &predictor.eta, &residual[rows], scale)
+        let block = |rows: Range<usize>| {
+            let quick = task.loss.is_concordant().then(|| predictor.concordant_gap(rows.clone(), residual, scale));
+            let exact = || task.loss.gap(rows.start, &task.weights, &predictor.eta, &residual[rows], scale);
+            quick.filter(|gap| gap.is_finite()).unwrap_or_else(exact)
         };
-        task.runtime.reduce(residual.len(), 2.0 * residual.len() as f64, share, |a, b| a + b)
+        let share = |rows: Range<usize>| rows.clone().step_by(256).map(|i| block(i..rows.end.min(i + 256))).sum::<f64>();
+        task.runtime.reduce(residual.len(), residual.len() as f64, share, |a, b| a + b)
     }
 
     /// The gap at the current coefficients, which stay as they are. The model must cover all columns, and be anchored
@@ -65,6 +70,25 @@ impl Iterate<'_> {
             self.model.evaluate(&self.theta);
         }
         Ok(bounded(if orthogonal { gap } else { f64::INFINITY }, loss + value))
+    }
+}
+
+impl Predictor {
+    /// A bound on the loss's gap over `rows` that needs no logarithm, or infinity if a dual slope is too far off.
+    ///
+    /// A row's curvature `h` decays no faster than `exp(-distance)`. So where the dual slope differs from the true one
+    /// by `t h` with `abs(t) < 1`, the gap is at most `h (t + (1 - t) ln(1 - t))`, and so `h t^2 (1 + abs(t)) / 2`.
+    #[rustfmt::skip]
+    fn concordant_gap(&self, rows: Range<usize>, dual: &[f64], scale: f64) -> f64 {
+        let (dual, slope, curvature) = (&dual[rows.clone()], &self.slope[rows.clone()], &self.curvature[rows]);
+        sum_blocks(dual.len(), #[inline(always)] |rows, terms| {
+            let inputs = dual[rows.clone()].iter().zip(&slope[rows.clone()]).zip(&curvature[rows]);
+            for (term, ((dual, slope), curvature)) in terms.iter_mut().zip(inputs) {
+                let error = (scale * dual - slope).abs();
+                let t = error / (curvature + f64::MIN_POSITIVE);
+                *term = if t < 0.5 { 0.5 * error * t * (1.0 + t) } else { f64::INFINITY };
+            }
+        })
     }
 }
 

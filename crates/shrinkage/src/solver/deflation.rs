@@ -37,7 +37,7 @@ impl<'a> Deflation<'a> {
         }
         let (count, product) = (spans.len(), model.face_costs(face).0);
         let cost = (n * count) as f64 * (4.0 + 0.015 * count as f64);
-        if face.bends.is_empty() || count == 0 || count >= n || model.has_gram() || cost > super::knob("DC", 40.0) * product {
+        if face.bends.is_empty() || count == 0 || count >= n || model.has_gram() || cost > 40.0 * product {
             return Ok(None);
         }
         let (Ok(mut images), Ok(mut gram)) = (Table::zeros(n, count), Table::zeros(count, count)) else { return Ok(None) };

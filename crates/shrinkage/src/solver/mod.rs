@@ -3,6 +3,7 @@
 mod auto;
 mod certificate;
 mod deflation;
+mod diagonal;
 mod factor;
 mod first_order;
 mod freedom;
@@ -20,16 +21,6 @@ pub use step::HybridStep;
 pub(crate) use task::Task;
 
 use crate::error::Result;
-
-// TEMPORARY
-pub(crate) fn knob(name: &'static str, default: f64) -> f64 {
-    static K: std::sync::OnceLock<Vec<(String, f64)>> = std::sync::OnceLock::new();
-    let all = K.get_or_init(|| std::env::vars().filter(|v| v.0.starts_with("K_")).map(|v| (v.0[2..].to_string(), v.1.parse().unwrap())).collect());
-    all.iter().find(|k| k.0 == name).map_or(default, |k| k.1)
-}
-pub(crate) fn count(k: usize, n: usize) {
-    if knob("DBG", 0.0) > 0.0 { eprintln!("count {k} {n}"); }
-}
 
 /// [`Auto`], [`HybridCoordinateDescent`] or [`ProximalGradient`].
 pub trait Solver: Sync {

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::Task;
 use crate::design::{Aggregates, Costs, Feature, recentre};
 use crate::error::{Error, Result};
-use crate::linalg::{Table, add_columns, dot, sum, sum_blocks, update, update_with};
+use crate::linalg::{Table, add_columns, dot, sum, sum_blocks, update, update_with, vectorised};
 use crate::penalty::Face;
 
 /// A quadratic in some of the coefficients, with the intercept eliminated.
@@ -206,9 +206,15 @@ impl<'a> Model<'a> {
         if quadratic {
             return update_with(image, weights, anchor, move |image, weight, anchor| anchor + weight * (image + shift));
         }
-        update(&mut self.change, weights, move |image, _| image + shift);
-        self.residual.copy_from_slice(anchor);
-        update_with(&mut self.residual, weights, &self.change, |anchor, weight, change| anchor + weight * change);
+        let (change, residual) = (&mut self.change[..], &mut self.residual[..]);
+        #[rustfmt::skip]
+        vectorised(#[inline(always)] move || {
+            let (residual, weights, anchor) = (&mut residual[..change.len()], &weights[..change.len()], &anchor[..change.len()]);
+            for i in 0..change.len() {
+                change[i] += shift;
+                residual[i] = anchor[i] + weights[i] * change[i];
+            }
+        });
     }
 
     /// The value of a quadratic loss at `theta`, the point last evaluated.

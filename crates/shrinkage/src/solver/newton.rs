@@ -1,12 +1,22 @@
 //! Newton's step on a face, by a factor or by conjugate gradients, whichever has been cheaper.
 
 use super::deflation::Deflation;
+use super::diagonal::Diagonal;
 use super::factor::Factor;
 use super::hessian::Hessian;
 use super::model::Model;
 use crate::error::Result;
 use crate::linalg::{add_scaled, dot, update};
-use crate::penalty::Face;
+use crate::penalty::{Bend, Face};
+
+/// When conjugate gradients may stop.
+#[derive(Clone, Copy)]
+pub(super) struct Accuracy {
+    /// The factor by which to cut the residual.
+    pub(super) reduction: f64,
+    /// The relative gap that would be enough.
+    pub(super) gap: f64,
+}
 
 #[derive(Default)]
 pub(super) struct Newton {
@@ -41,8 +51,8 @@ impl Newton {
     }
 
     /// Values for the clusters of `face` that lower the model, whose derivatives in them are `slopes`. Where they
-    /// come from conjugate gradients, these cut the residual by the factor `accuracy` and may cross walls.
-    pub(super) fn target(&mut self, model: &Model, face: &Face, slopes: &[f64], accuracy: f64) -> Result<Vec<f64>> {
+    /// come from conjugate gradients, these stop at `accuracy` and may cross walls.
+    pub(super) fn target(&mut self, model: &Model, face: &Face, slopes: &[f64], accuracy: Accuracy) -> Result<Vec<f64>> {
         let (size, (product, cross)) = (face.len() as f64, model.face_costs(face));
         let (rebuild, upkeep) = (cross + 0.01 * size.powi(3), size * size * (0.2 + 0.001 * size));
         let flat = face.is_flat();
@@ -70,7 +80,6 @@ impl Newton {
             iterations as f64 * product
         };
         self.iterated = !factored;
-        crate::solver::count(0, iterations);
         step.iter_mut().zip(&face.clusters).for_each(|(step, cluster)| *step += cluster.value);
         Ok(step)
     }
@@ -79,7 +88,8 @@ impl Newton {
     pub(super) fn solve_exactly(&mut self, model: &Model, face: &Face, slopes: &[f64]) -> Result<Vec<f64>> {
         let factored = self.affordable(model, face) && self.factor.follow(model, face)?;
         let limit = if factored { 20 } else { (3 * face.len() + 20).min(2000) };
-        Ok(self.conjugate_gradients(model, face, slopes, factored, if factored { 1e-7 } else { 1e-9 }, limit)?.0)
+        let accuracy = Accuracy { reduction: if factored { 1e-7 } else { 1e-9 }, gap: 0.0 };
+        Ok(self.conjugate_gradients(model, face, slopes, factored, accuracy, limit)?.0)
     }
 
     /// The step and the number of iterations. The preconditioner is the factor, which may be stale, or else the
@@ -90,14 +100,14 @@ impl Newton {
         face: &Face,
         slopes: &[f64],
         factored: bool,
-        accuracy: f64,
+        accuracy: Accuracy,
         limit: usize,
     ) -> Result<(Vec<f64>, usize)> {
         let size = face.len();
         let traces: Vec<f64> = (0..size).map(|k| model.trace(face.members(k).iter().map(|member| member.0))).collect();
         let deflation = if factored { None } else { Deflation::new(model, face)? };
-        let share = if deflation.is_some() { super::knob("SH", 1.0) } else { 1.0 };
-        let diagonal = (!factored).then(|| Diagonal::new(face, &traces.iter().map(|t| t * share).collect::<Vec<_>>()));
+        // Deflation takes most of the loss's curvature with it.
+        let diagonal = (!factored).then(|| Diagonal::new(face, &traces, if deflation.is_some() { 0.25 } else { 1.0 }));
         let precondition = |v: &[f64], out: &mut [f64]| match &diagonal {
             Some(diagonal) => diagonal.solve(face, v, out),
             None => self.factor.solve(v, out),
@@ -106,7 +116,7 @@ impl Newton {
         let mut residual: Vec<f64> = slopes.iter().map(|slope| -slope).collect();
         let (mut step, mut direction, mut image) = (vec![0.0; size], vec![0.0; size], vec![0.0; size]);
         precondition(&residual, &mut direction);
-        let goal = accuracy * accuracy * dot(&residual, &direction);
+        let goal = accuracy.reduction.powi(2) * dot(&residual, &direction);
         if let Some(deflation) = &deflation {
             hessian.correlate(&deflation.start(&residual, &mut step), &mut image);
             add_scaled(&mut residual, -1.0, &image);
@@ -114,7 +124,11 @@ impl Newton {
         }
         let mut energy = dot(&residual, &direction);
         for iteration in 0..limit {
-            if !(energy > goal) {
+            // With the radial part exact, a group's relative gap is half the squared angle that its residual makes.
+            let aligned = |Bend { clusters, norm, curvature }: &Bend| {
+                dot(&residual[clusters.clone()], &residual[clusters.clone()]) <= 2.0 * accuracy.gap * (curvature * norm).powi(2)
+            };
+            if !(energy > goal) || (deflation.is_some() && face.bends.iter().all(aligned)) {
                 return Ok((step, iteration));
             }
             model.task.runtime.check()?;
@@ -133,38 +147,5 @@ impl Newton {
             update(&mut direction, &image, move |direction, fresh| fresh + energy / previous * direction);
         }
         Ok((step, limit))
-    }
-}
-
-/// The inverse of a diagonal plus the penalty's Hessian, which for each bend is a diagonal less a rank of one.
-struct Diagonal {
-    inverse: Vec<f64>,
-    /// For each bend, the coefficient in the Sherman-Morrison formula.
-    gains: Vec<f64>,
-}
-
-impl Diagonal {
-    fn new(face: &Face, traces: &[f64]) -> Self {
-        let mut inverse: Vec<f64> =
-            traces.iter().zip(&face.clusters).map(|(trace, k)| 1.0 / (trace + k.ridge)).collect();
-        let gain = |bend: &crate::penalty::Bend| {
-            let mut softness = 0.0;
-            for k in bend.clusters.clone() {
-                let share = 1.0 / (1.0 + bend.curvature * inverse[k]);
-                softness += share * (face.clusters[k].value / bend.norm).powi(2);
-                inverse[k] *= share;
-            }
-            bend.curvature / softness
-        };
-        let gains = face.bends.iter().map(gain).collect();
-        Self { inverse, gains }
-    }
-
-    fn solve(&self, face: &Face, v: &[f64], out: &mut [f64]) {
-        crate::linalg::update_with(out, v, &self.inverse, |_, v, inverse| v * inverse);
-        for (bend, gain) in face.bends.iter().zip(&self.gains) {
-            let along = gain * face.radial(bend, out);
-            bend.clusters.clone().for_each(|k| out[k] += along * self.inverse[k] * face.clusters[k].value);
-        }
     }
 }

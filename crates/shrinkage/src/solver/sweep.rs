@@ -9,7 +9,7 @@ use super::irls::Iterate;
 use super::model::{Model, add_product};
 use crate::design::Feature;
 use crate::error::check_memory;
-use crate::linalg::{Spectrum, Table, add_scaled, dot, sum_gathered, update_with};
+use crate::linalg::{Spectrum, Table, add_scaled, dot, sum_pairs, update_with};
 use crate::penalty::{Entry, Sweep};
 
 /// The most columns for which a group's Hessian is decomposed.
@@ -151,7 +151,7 @@ impl Pass<'_> {
         if centre != 0.0 {
             total.iter_mut().for_each(|entry| *entry -= centre);
         }
-        let curvature = sum_gathered(total.len(), |i| model.weights[i] * total[i] * total[i]);
+        let curvature = sum_pairs(&total, &model.weights, |x, weight| weight * x * x);
         aggregates[number] = (total, curvature);
         Some((number, sign))
     }

@@ -15,7 +15,7 @@ use crate::linalg::dot;
 use null::NullFit;
 use rounds::Rounds;
 use screen::Screen;
-use working::WorkingSet;
+use working::{WorkingSet, places};
 
 /// The fastest solver. It has converged when the duality gap, over all columns, is at most the tolerance times the
 /// objective, or is at the level of rounding.
@@ -63,6 +63,8 @@ pub(super) struct Engine<'a> {
     lambda_max: f64,
     /// The strength that the iterate solves.
     solved: f64,
+    /// The strength solved before that, with its working set and coefficients.
+    earlier: (f64, Vec<usize>, Vec<f64>),
     /// The relative gap to work toward, which may be less than the tolerance.
     aim: f64,
 }
@@ -97,7 +99,7 @@ impl<'a> Engine<'a> {
         let cheap = points == 1 || task.storage.costs(&task.features).entries <= 5e4;
         let aim = if cheap { 1e-4 * tolerance } else { tolerance };
         let search = Search { tolerance, aim, working, screen, rounds, debt: 0.0, gap: 0.0, record: (0.0, 0.0, 0) };
-        Ok(Self { iterate, search, freedom: Freedom::new(task)?, null, lambda_max, solved: lambda_max, aim })
+        Ok(Self { iterate, search, freedom: Freedom::new(task)?, null, lambda_max, solved: lambda_max, earlier: Default::default(), aim })
     }
 
     /// Whether the directions that are free at `strength` have no finite optimum.
@@ -117,7 +119,14 @@ impl<'a> Engine<'a> {
         let level = strength * (strength / self.solved).clamp(0.25, 1.0).powf(0.25);
         let likely = if search.working.is_complete() { Vec::new() } else { search.screen.likely(iterate, level) };
         search.working.renew(iterate, likely)?;
-        search.rounds.restart(iterate);
+        let now = (self.solved, search.working.columns().to_vec(), iterate.theta.clone());
+        let (before, columns, theta) = std::mem::replace(&mut self.earlier, now);
+        let ahead = (self.solved - strength) / (before - self.solved);
+        let guess = (ahead > 0.0 && ahead < 2.0).then(|| {
+            let old = places(search.working.columns(), &columns).map(|place| place.map_or(0.0, |k| theta[k]));
+            iterate.theta.iter().zip(old).map(|(new, old)| new + ahead * (new - old)).collect()
+        });
+        search.rounds.restart(iterate, strength / self.solved, guess);
         (search.aim, search.record, self.solved) = (aim, (f64::INFINITY, f64::INFINITY, 0), strength);
         iterate.minimise(search, MAX_HALVINGS)
     }
@@ -206,7 +215,7 @@ impl Method for Search {
             self.debt += if slow {
                 f64::INFINITY
             } else {
-                4.0 * iterate.model.costs.pass + 6.0 * iterate.model.weights.len() as f64
+                1.5 * iterate.model.costs.pass + 2.0 * iterate.model.weights.len() as f64
             };
             return Ok(None);
         }

@@ -8,7 +8,7 @@ use crate::linalg::largest;
 use crate::penalty::{Face, Traits};
 use crate::solver::certificate::Free;
 use crate::solver::irls::Iterate;
-use crate::solver::newton::Newton;
+use crate::solver::newton::{Accuracy, Newton};
 use crate::solver::step::Stepper;
 use crate::solver::sweep::Sweeper;
 
@@ -21,6 +21,12 @@ pub(super) struct Rounds {
     traits: Traits,
     /// Rounds taken at this strength.
     taken: usize,
+    /// The number of clusters when splits were last made.
+    unsplit: usize,
+    /// Whether this strength is far below the last.
+    far: bool,
+    /// Where the last two solutions point, if they do.
+    guess: Option<Vec<f64>>,
     /// The share of the wanted gap that the model is solved to.
     pub(super) caution: f64,
     /// Whether the model's residual is orthogonal to the free directions.
@@ -37,13 +43,17 @@ impl Rounds {
             stepper: Stepper::default(),
             traits: iterate.model.task.penalty.traits(),
             taken: 0,
+            unsplit: 0,
+            far: false,
+            guess: None,
             caution: 1.0,
             orthogonal: true,
         }
     }
 
-    /// Prepares for a new strength.
-    pub(super) fn restart(&mut self, iterate: &mut Iterate) {
+    /// Prepares for a new strength, which is `ratio` times the last.
+    pub(super) fn restart(&mut self, iterate: &mut Iterate, ratio: f64, guess: Option<Vec<f64>>) {
+        (self.far, self.guess) = (ratio < 0.9, guess);
         (self.taken, self.caution) = (0, if iterate.predictor.is_some() { 0.3 } else { 1.0 });
         self.newton.next_problem();
         self.follow(iterate);
@@ -91,7 +101,8 @@ impl Rounds {
                     return Ok(());
                 }
             }
-            let accuracy = (0.3 * wanted / gap).powf(crate::solver::knob("PW", 1.0)).clamp(crate::solver::knob("AC", 0.03), 0.3);
+            let reduction = (0.3 * wanted / gap).clamp(0.1, 0.3);
+            let accuracy = Accuracy { reduction, gap: wanted / (loss + value) };
             let fall =
                 if self.traits.faceted && idle != 3 { self.newton_round(iterate, &mut value, accuracy)? } else { None };
             if fall.is_none() && self.stepper.propose(iterate, self.sweeper.reset()).is_some() {
@@ -102,12 +113,17 @@ impl Rounds {
             let progress =
                 fall.is_some_and(|fall| fall > iterate.rounding) || gap < 0.9 * narrowest || !self.traits.faceted;
             (self.taken, narrowest, idle) = (self.taken + 1, narrowest.min(gap), if progress { 0 } else { idle + 1 });
+            // After a long first move, a fresh model from the rows costs less than solving this one in vain.
+            if self.taken == 1 && iterate.predictor.is_some() && !iterate.model.has_gram() && (self.far || !self.face.is_flat()) {
+                self.orthogonal = false;
+                return Ok(());
+            }
         }
     }
 
     /// One round. Keeps the penalty's `value` current, and returns how far the objective fell in Newton's step, or
     /// `None` if no part of that step helped.
-    fn newton_round(&mut self, iterate: &mut Iterate, value: &mut f64, accuracy: f64) -> Result<Option<f64>> {
+    fn newton_round(&mut self, iterate: &mut Iterate, value: &mut f64, accuracy: Accuracy) -> Result<Option<f64>> {
         let splitting = self.taken > 0;
         if splitting && (self.traits.grouped || self.newton.iterated) {
             self.sweeper.sweep(iterate);
@@ -118,18 +134,28 @@ impl Rounds {
             *value = iterate.penalty_value();
         }
         let Iterate { model, penalty, strength, theta, work, counters, .. } = iterate;
-        let (before, face) = (self.face.len(), &mut self.face);
+        let face = &mut self.face;
         face.clear();
         penalty.face(theta, splitting.then_some(&model.gradient), *strength, work, face);
         if splitting {
-            face.limit_splits(16 + before / 4, 1e-13 * largest(&model.gradient));
+            // Most splits merge again, at a price. More are allowed while they last.
+            let size = face.count_values();
+            let gained = size.saturating_sub(std::mem::replace(&mut self.unsplit, size));
+            face.limit_splits((6 + size / 6).max(2 * gained), 1e-13 * largest(&model.gradient));
         }
         if face.len() == 0 {
+            self.guess = None;
             return Ok(Some(0.0));
         }
         let slopes: Vec<f64> = (0..face.len()).map(|k| face.sum(k, &model.gradient) + face.clusters[k].slope).collect();
-        let mut target = self.newton.target(model, face, &slopes, accuracy)?;
-        counters.newton_steps += 1;
+        // On a curved face a step is dear and inexact, and the path's own direction is the better start.
+        let mut target = match self.guess.take().filter(|_| !face.is_flat() || self.newton.iterated) {
+            Some(guess) => (0..face.len()).map(|k| face.sum(k, &guess) / face.members(k).len() as f64).collect(),
+            None => {
+                counters.newton_steps += 1;
+                self.newton.target(model, face, &slopes, accuracy)?
+            }
+        };
         let (start, gradient, mut values) = (theta.clone(), model.gradient.clone(), Vec::new());
         for attempt in 0..12 {
             target.clone_into(&mut values);

@@ -90,12 +90,7 @@ impl WorkingSet {
         if columns == self.columns && !columns.is_empty() {
             return Ok(());
         }
-        let mut old = self.columns.iter().enumerate().peekable();
-        let source = |&column: &usize| {
-            while old.next_if(|entry| *entry.1 < column).is_some() {}
-            old.next_if(|entry| *entry.1 == column).map(|entry| entry.0)
-        };
-        let sources: Vec<Option<usize>> = columns.iter().map(source).collect();
+        let sources: Vec<Option<usize>> = places(&columns, &self.columns).collect();
         // A Gram matrix pays while it is smaller than the columns that it stands for.
         let entries = task.storage.costs(&columns.iter().map(|&j| task.features[j]).collect::<Vec<_>>()).entries;
         let room = if columns.len() == self.size || iterate.model.has_gram() { entries } else { 0.25 * entries };
@@ -108,4 +103,13 @@ impl WorkingSet {
         (self.columns, self.changed) = (columns, true);
         Ok(())
     }
+}
+
+/// The place of each of `columns` in `among`. Both ascend.
+pub(super) fn places(columns: &[usize], among: &[usize]) -> impl Iterator<Item = Option<usize>> {
+    let mut among = among.iter().enumerate().peekable();
+    columns.iter().map(move |column| {
+        while among.next_if(|entry| entry.1 < column).is_some() {}
+        among.next_if(|entry| entry.1 == column).map(|entry| entry.0)
+    })
 }
