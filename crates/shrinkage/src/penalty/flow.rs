@@ -39,9 +39,10 @@ impl Flow {
         self.pending.push(0..size);
     }
 
-    /// Adds capacity to every edge, in both directions.
-    pub(super) fn widen(&mut self, by: impl Fn(usize) -> f64) {
-        self.room.iter_mut().enumerate().for_each(|(edge, room)| *room = room.map(|room| room + by(edge)));
+    /// Adds `capacity` to an edge in both directions, of which `sent` is at once used from its first node on.
+    pub(super) fn widen(&mut self, edge: usize, capacity: f64, sent: f64) {
+        let [forward, backward] = self.room[edge];
+        self.room[edge] = [forward + (capacity - sent), backward + (capacity + sent)];
     }
 
     pub(super) fn nodes(&self, set: Range<usize>) -> impl Iterator<Item = usize> {

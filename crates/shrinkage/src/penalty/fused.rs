@@ -59,8 +59,9 @@ pub(super) trait Shape: Send + Sync + 'static {
     fn denoise(network: &Network, capacities: &[f64], v: &mut [f64], scratch: &mut Scratch);
 
     /// The least `t`, from `least` up, such that over every set of nodes the sum of `gains` is at most `t` times the
-    /// sum of `l1` and of the weights of the cut edges.
-    fn best_ratio(network: &Network, l1: &[f64], gains: &[f64], least: f64, scratch: &mut Scratch) -> f64;
+    /// sum of `l1` and of the weights of the cut edges. `way(a, b)` is 1 if the edge is expected to be full of flow
+    /// from `a` to `b`, -1 if from `b` to `a`, and otherwise 0.
+    fn best_ratio(network: &Network, l1: &[f64], gains: &[f64], way: impl Fn(usize, usize) -> f64, least: f64, scratch: &mut Scratch) -> f64;
 }
 
 /// `sum l1_j abs(theta_j) + sum weight_e abs(difference across e)`.
@@ -167,6 +168,10 @@ impl<S: Shape> Operator for Fused<S> {
     }
 
     fn dual_norm(&self, gradient: &[f64], work: &mut Workspace) -> f64 {
+        self.dual_radius(gradient, &[], 0.0, work)
+    }
+
+    fn dual_radius(&self, gradient: &[f64], theta: &[f64], least: f64, work: &mut Workspace) -> f64 {
         let gains = &mut work.values;
         gains.clear();
         gains.extend_from_slice(gradient);
@@ -174,13 +179,14 @@ impl<S: Shape> Operator for Fused<S> {
             let mean = set.iter().map(|&node| gains[node]).sum::<f64>() / set.len() as f64;
             set.iter().for_each(|&node| gains[node] -= mean);
         }
-        let rising = S::best_ratio(&self.network, &self.l1, gains, 0.0, &mut work.network);
+        let uphill = |a: usize, b: usize| if theta.is_empty() { 0.0 } else { sign(theta[b] - theta[a]) };
+        let rising = S::best_ratio(&self.network, &self.l1, gains, uphill, least, &mut work.network);
         if self.l1.iter().all(|&l1| l1 == 0.0) {
             // Lowering a set is then the same as raising its complement.
             return rising;
         }
         gains.iter_mut().for_each(|gain| *gain = -*gain);
-        S::best_ratio(&self.network, &self.l1, gains, rising, &mut work.network)
+        S::best_ratio(&self.network, &self.l1, gains, |a, b| uphill(b, a), rising, &mut work.network)
     }
 
     fn traits(&self) -> Traits {

@@ -71,7 +71,7 @@ impl Shape for Graph {
     fn denoise(network: &Network, capacities: &[f64], v: &mut [f64], scratch: &mut fused::Scratch) {
         let flow = &mut scratch.flow;
         flow.reset(network, v.len());
-        flow.widen(|edge| capacities[edge]);
+        capacities.iter().enumerate().for_each(|(edge, &capacity)| flow.widen(edge, capacity, 0.0));
         while let Some(set) = flow.next_connected(network) {
             let nodes = || flow.nodes(set.clone());
             let mean = nodes().map(|node| v[node]).sum::<f64>() / set.len() as f64;
@@ -86,19 +86,26 @@ impl Shape for Graph {
     }
 
     /// Dinkelbach's iteration on minimum cuts. The capacities only grow, so each round keeps the last one's flow.
-    fn best_ratio(network: &Network, l1: &[f64], gains: &[f64], least: f64, scratch: &mut fused::Scratch) -> f64 {
+    fn best_ratio(network: &Network, l1: &[f64], gains: &[f64], way: impl Fn(usize, usize) -> f64, least: f64, scratch: &mut fused::Scratch) -> f64 {
         let (flow, all) = (&mut scratch.flow, 0..gains.len());
         let weight = |edge: u32| network.edges[edge as usize].2;
         let alone = |node: usize| l1[node] + network.arcs(node).iter().map(|arc| weight(arc.1)).sum::<f64>();
         let singles = all.clone().map(|node| (gains[node], alone(node))).filter(|single| single.1 > 0.0);
         let (mut best, mut ratio) = (singles.map(|(gain, cost)| gain / cost).fold(least, f64::max), 0.0);
-        let noise = 4.0 * f64::EPSILON * gains.iter().map(|gain| gain.abs()).sum::<f64>();
+        let total: f64 = gains.iter().map(|gain| gain.abs()).sum();
+        let noise = 4.0 * f64::EPSILON * total;
         let mut excess = std::mem::take(&mut flow.spare);
         excess.clear();
         excess.extend_from_slice(gains);
         flow.reset(network, gains.len());
         while best > ratio * (1.0 + 1e-14) {
-            flow.widen(|edge| (best - ratio) * network.edges[edge].2);
+            for (edge, &(a, b, weight)) in network.edges.iter().enumerate() {
+                // Near an optimum every edge between two clusters is full, which paths would be slow to find.
+                let (a, b, room) = (a as usize, b as usize, (best - ratio) * weight);
+                let sent = way(a, b) * room.min(total);
+                flow.widen(edge, room, sent);
+                (excess[a], excess[b]) = (excess[a] - sent, excess[b] + sent);
+            }
             excess.iter_mut().zip(l1).for_each(|(excess, l1)| *excess -= (best - ratio) * l1);
             ratio = best;
             let above = flow.cut(network, all.clone(), &mut excess, 0.0, noise);

@@ -92,9 +92,10 @@ pub trait Operator: Send + Sync {
     /// has no kink there.
     fn dual_norm(&self, gradient: &[f64], work: &mut Workspace) -> f64;
 
-    /// The least `t` at which the conjugate of `t * P` is finite at `gradient`. For a norm, the dual norm.
-    fn dual_radius(&self, gradient: &[f64], work: &mut Workspace) -> f64 {
-        self.dual_norm(gradient, work)
+    /// The least `t`, from `least` up, at which the conjugate of `t * P` is finite at `gradient`. The result does not
+    /// depend on `theta`, but its pattern is a hint: the gradient is nearly that of a fit with these coefficients.
+    fn dual_radius(&self, gradient: &[f64], _theta: &[f64], least: f64, work: &mut Workspace) -> f64 {
+        self.dual_norm(gradient, work).max(least)
     }
 
     /// The conjugate of `strength * P` at `scale * gradient`, where it is finite. For a norm, zero.

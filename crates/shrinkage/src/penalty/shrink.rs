@@ -52,6 +52,13 @@ impl Shrink {
         self.pieces.iter().filter(|piece| piece.1 > 0.0).cloned()
     }
 
+    fn dual_norm_from(&self, gradient: &[f64], least: f64) -> f64 {
+        self.pieces.iter().cloned().fold(least, |most, (range, weight)| match weight {
+            0.0 => largest_product(&gradient[range.clone()], &self.reach[range]).max(most),
+            _ => group_dual_norm(&gradient[range.clone()], &self.l1[range], weight, most),
+        })
+    }
+
     /// The prox of all but the ridge.
     fn threshold(&self, v: &mut [f64], step: f64) {
         update(v, &self.l1, move |v, l1| soft_threshold(v, step * l1));
@@ -180,14 +187,11 @@ impl Operator for Shrink {
     }
 
     fn dual_norm(&self, gradient: &[f64], _: &mut Workspace) -> f64 {
-        self.pieces.iter().cloned().fold(0.0, |most, (range, weight)| match weight {
-            0.0 => largest_product(&gradient[range.clone()], &self.reach[range]).max(most),
-            _ => group_dual_norm(&gradient[range.clone()], &self.l1[range], weight, most),
-        })
+        self.dual_norm_from(gradient, 0.0)
     }
 
-    fn dual_radius(&self, gradient: &[f64], work: &mut Workspace) -> f64 {
-        if self.ridge > 0.0 { 0.0 } else { self.dual_norm(gradient, work) }
+    fn dual_radius(&self, gradient: &[f64], _: &[f64], least: f64, _: &mut Workspace) -> f64 {
+        if self.ridge > 0.0 { least } else { self.dual_norm_from(gradient, least) }
     }
 
     fn conjugate(&self, gradient: &[f64], scale: f64, strength: f64, work: &mut Workspace) -> f64 {

@@ -92,8 +92,11 @@ impl Operator for Sum {
         self.each(gradient).map(|(part, gradient, scale)| part.dual_norm(gradient, work) / scale).fold(0.0, f64::max)
     }
 
-    fn dual_radius(&self, gradient: &[f64], work: &mut Workspace) -> f64 {
-        self.each(gradient).map(|(part, gradient, scale)| part.dual_radius(gradient, work) / scale).fold(0.0, f64::max)
+    fn dual_radius(&self, gradient: &[f64], theta: &[f64], least: f64, work: &mut Workspace) -> f64 {
+        self.0.iter().fold(least, |radius, Part { range, scale, operator }| {
+            let part = operator.dual_radius(&gradient[range.clone()], &theta[range.clone()], radius * scale, work);
+            if part > radius * scale { part / scale } else { radius }
+        })
     }
 
     fn conjugate(&self, gradient: &[f64], shrink: f64, strength: f64, work: &mut Workspace) -> f64 {

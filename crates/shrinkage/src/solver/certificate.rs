@@ -21,25 +21,25 @@ pub(super) struct Dual {
 }
 
 impl Dual {
-    /// `gradient` may be an upper bound in magnitude if `penalty` is absolute. `value` is the penalty at the
-    /// coefficients, and `alignment` their product with the true gradient.
+    /// `value` is the penalty at `theta`. Where `theta` is zero, `gradient` may be an upper bound in magnitude if
+    /// `penalty` is absolute.
     pub(super) fn new(
         penalty: &dyn Operator,
         strength: f64,
-        gradient: &[f64],
-        [value, alignment]: [f64; 2],
+        [theta, gradient]: [&[f64]; 2],
+        value: f64,
         work: &mut Workspace,
     ) -> Self {
-        let scale = (strength / penalty.dual_radius(gradient, work)).min(1.0);
-        Self { scale, slack: value + scale * alignment + penalty.conjugate(gradient, scale, strength, work) }
+        let scale = strength / penalty.dual_radius(gradient, theta, strength, work);
+        Self { scale, slack: value + scale * dot(theta, gradient) + penalty.conjugate(gradient, scale, strength, work) }
     }
 }
 
 impl Iterate<'_> {
     /// The penalty's side on the model's own columns, given the penalty's `value`.
     pub(super) fn dual(&mut self, value: f64) -> Dual {
-        let gradient = &self.model.gradient;
-        Dual::new(&*self.penalty, self.strength, gradient, [value, dot(&self.theta, gradient)], &mut self.work)
+        let (theta, gradient) = (&self.theta[..], &self.model.gradient[..]);
+        Dual::new(&*self.penalty, self.strength, [theta, gradient], value, &mut self.work)
     }
 
     /// The loss's side, for the model's residual times `scale`. For a quadratic loss, `loss` is its value.

@@ -11,7 +11,6 @@ use super::irls::{Iterate, Method, Step};
 use super::{Counters, Reach, Report, Session, Solution, Solver, Task, Termination};
 use crate::design::recentre;
 use crate::error::{Result, check};
-use crate::linalg::dot;
 use null::NullFit;
 use rounds::Rounds;
 use screen::Screen;
@@ -220,9 +219,10 @@ impl Method for Search {
             return Ok(None);
         }
         if !self.working.is_complete() {
-            let (task, alignment) = (iterate.model.task, dot(&iterate.theta, &iterate.model.gradient));
+            let (task, mut theta) = (iterate.model.task, vec![0.0; iterate.model.task.features.len()]);
+            self.working.columns().iter().zip(&iterate.theta).for_each(|(&column, &value)| theta[column] = value);
             let bounds = self.screen.bounds(iterate, self.working.columns());
-            let dual = Dual::new(&*task.penalty, iterate.strength, bounds, [value, alignment], &mut iterate.work);
+            let dual = Dual::new(&*task.penalty, iterate.strength, [&theta, bounds], value, &mut iterate.work);
             let unchanged =
                 dual.scale >= local.scale * (1.0 - 1e-14) || loss_gap.is_infinite() && !self.rounds.orthogonal;
             self.gap =
