@@ -6,9 +6,8 @@ import timeit
 from collections.abc import Callable
 
 import numpy as np
-from sklearn.linear_model import Lasso
-
 import shrinkage as sh
+from sklearn.linear_model import Lasso
 
 
 def microseconds(call: Callable[[], object]) -> float:

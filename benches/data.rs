@@ -1,7 +1,7 @@
 //! Seeded problems for the benchmarks.
 
 use shrinkage::faer::Mat;
-use shrinkage::{Binomial, Gaussian, Problem, Penalty};
+use shrinkage::{Binomial, Gaussian, Penalty, Problem};
 
 /// A design whose columns share one factor, with a response.
 pub struct Data {
@@ -28,7 +28,8 @@ impl Data {
 
     /// The problem on one thread.
     pub fn problem<'a>(&'a self, penalty: impl Into<Box<dyn Penalty + 'a>>) -> Problem<'a> {
-        let loss: Box<dyn shrinkage::Loss> = if self.logistic { Binomial::new(&self.y).into() } else { Gaussian::new(&self.y).into() };
+        let loss: Box<dyn shrinkage::Loss> =
+            if self.logistic { Binomial::new(&self.y).into() } else { Gaussian::new(&self.y).into() };
         Problem::new(&self.x, loss, penalty).threads(1)
     }
 }

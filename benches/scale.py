@@ -15,9 +15,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-
 import shrinkage as sh
+from scipy import sparse
 
 sys.path.insert(0, str(Path(__file__).with_name("race")))
 import race
@@ -53,7 +52,9 @@ def thin() -> Job:
 
 def portfolio() -> tuple[pd.DataFrame, np.ndarray]:
     rng, n = np.random.default_rng(0), 1_000_000
-    frame = pd.DataFrame({f"f{k}": rng.integers(size, size=n) for k, size in enumerate([200, 50, 20, 20, 12, 10, 8, 5, 3, 2])})
+    frame = pd.DataFrame(
+        {f"f{k}": rng.integers(size, size=n) for k, size in enumerate([200, 50, 20, 20, 12, 10, 8, 5, 3, 2])}
+    )
     eta = sum(rng.choice([-0.2, 0, 0.2], 200)[frame[name]] for name in frame.columns[::2])
     return frame, rng.poisson(np.exp(eta - 2))
 
@@ -64,7 +65,11 @@ def terms() -> Job:
 
 
 JOBS: dict[str, Callable[[], Job]] = {
-    **{f"{name}-{n}x{p}": partial(dense, name, n, p) for name in PENALTIES for n, p in [(2000, 2000), (20000, 2000), (2000, 20000)]},
+    **{
+        f"{name}-{n}x{p}": partial(dense, name, n, p)
+        for name in PENALTIES
+        for n, p in [(2000, 2000), (20000, 2000), (2000, 20000)]
+    },
     "mapped-500000x1000": partial(mapped, 500_000, 1000),
     "mapped-5000x100000": partial(mapped, 5000, 100_000),
     "sparse-100000x100000": thin,

@@ -2,10 +2,9 @@
 
 import numpy as np
 import pandas as pd
+import shrinkage as sh
 from reference import Case
 from scipy.special import expit
-
-import shrinkage as sh
 
 FAMILIES = ["gaussian", "binomial", "poisson", "gamma", "tweedie"]
 SOLVERS = {

@@ -1,15 +1,15 @@
 """Objectives written out naively, for NumPy and for CVXPY. Nothing here calls the library's mathematics."""
 
+import itertools
 import warnings
 from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
 
 import cvxpy as cp
 import numpy as np
+import shrinkage as sh
 from scipy import sparse, stats
 from scipy.special import xlogy
-
-import shrinkage as sh
 
 NUMPY = SimpleNamespace(
     l1=lambda v: np.abs(v).sum(),
@@ -51,7 +51,7 @@ def penalty_value(penalty, b, groups, m=NUMPY):
         if name == "ClusteredLasso":
             fused = differences(v, np.column_stack(np.triu_indices(k, 1)), None, m)
         elif name == "ChainFusedLasso":
-            steps = list(zip(columns[:-1], columns[1:]))
+            steps = list(itertools.pairwise(columns))
             fused = differences(b, steps, None if weights is None else [weights[i:j].min() for i, j in steps], m)
         elif name == "GraphFusedLasso":
             inside = np.isin(penalty.edges, columns).all(axis=1)

@@ -3,10 +3,9 @@
 import cvxpy as cp
 import numpy as np
 import pytest
+import shrinkage as sh
 from cases import FAMILIES, PENALTIES, SOLVERS, standard
 from reference import CVXPY, minimise, penalty_value
-
-import shrinkage as sh
 
 pytestmark = pytest.mark.parametrize("name", PENALTIES)
 

@@ -7,6 +7,7 @@ from concurrent.futures import Executor, Future, ProcessPoolExecutor
 
 import numpy as np
 import pytest
+import shrinkage as sh
 from cases import standard
 from distributed import Client, LocalCluster
 from reference import mean_loss
@@ -15,8 +16,6 @@ from sklearn.linear_model import Lasso
 from sklearn.model_selection import KFold, TimeSeriesSplit, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-
-import shrinkage as sh
 
 pytestmark = pytest.mark.filterwarnings("ignore::shrinkage.GridWarning")
 LABELS, STRENGTHS = np.arange(60) // 20, [0.1, 0.02, 0.005]

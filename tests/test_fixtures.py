@@ -5,9 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from cases import SOLVERS
-
 import shrinkage as sh
+from cases import SOLVERS
 
 FIXTURES = json.loads((Path(__file__).parents[1] / "fixtures" / "optima.json").read_text())
 

@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import shrinkage as sh
 from cases import portfolio
 from reference import Case
-
-import shrinkage as sh
 
 TERMS = sh.Terms({"band": sh.Ordinal()})
 

@@ -4,10 +4,9 @@ import itertools
 
 import numpy as np
 import pytest
+import shrinkage as sh
 from cases import FAMILIES, GROUPS, standard
 from sklearn import linear_model
-
-import shrinkage as sh
 
 SLICES = [sh.GroupSlice("a", 0, 2), sh.GroupSlice("b", 2, 5, 0.5)]
 CHAIN = [(j, j + 1) for j in range(9)]

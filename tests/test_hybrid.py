@@ -2,10 +2,9 @@
 
 import numpy as np
 import pytest
+import shrinkage as sh
 from cases import standard
 from reference import Case
-
-import shrinkage as sh
 
 Hybrid = sh.HybridCoordinateDescent
 

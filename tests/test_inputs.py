@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import shrinkage as sh
 from cases import PENALTIES, SOLVERS, standard
 from scipy import sparse
-
-import shrinkage as sh
 
 X, Y = np.arange(12.0).reshape(4, 3) % 5, np.array([0.0, 1, 1, 0])
 

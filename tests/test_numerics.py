@@ -4,10 +4,9 @@ import warnings
 
 import numpy as np
 import pytest
+import shrinkage as sh
 from cases import FAMILIES, PENALTIES, response, standard
 from reference import Case
-
-import shrinkage as sh
 
 DEFAULTS = [sh.Auto(), sh.HybridCoordinateDescent(), sh.ProximalGradient()]
 NORMS = [name for name in PENALTIES if "elastic" not in name and name != "ridge"]

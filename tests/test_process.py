@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 import joblib
 import pytest
 from cases import standard
-
 from shrinkage import _core
 
 SETUP = """
@@ -87,12 +86,13 @@ def test_under_a_memory_cap_work_is_done_or_refused(spare):
         warnings.simplefilter("ignore")
         groups, thin = np.arange(1500) // 5, sparse.csr_array(x * (x > 1))
         tall = np.random.default_rng(1).normal(size=(400_000, 3))
+        labels = tall[:, 0] > tall[::-1, 1]
         jobs = [
             lambda: sh.Problem(x, sh.Gaussian(y), sh.Ridge(0.1)).fit(),
             lambda: sh.Problem(x, sh.Binomial(y > 0), sh.GroupLasso(0.01), groups=groups).fit(),
             lambda: sh.Problem(thin, sh.Gaussian(y), sh.ClusteredLasso(0.05, 1e-5)).fit(),
             lambda: sh.Problem(x, sh.Gaussian(y), sh.Slope(0.01)).fit_with(sh.HybridCoordinateDescent()),
-            lambda: sh.Problem(tall, sh.Binomial(tall[:, 0] > tall[::-1, 1]), sh.Lasso(0.01)).cross_validate(n_strengths=3),
+            lambda: sh.Problem(tall, sh.Binomial(labels), sh.Lasso(0.01)).cross_validate(n_strengths=3),
             lambda: sh.ChainFusedLasso(1, 1).prox(x.ravel()),
             lambda: sh.Slope(1).prox(x.ravel()),
             lambda: sh.Problem(x, sh.Gaussian(y), sh.Lasso()).fit_path(n_strengths=10**12),

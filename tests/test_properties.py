@@ -1,14 +1,14 @@
 """Random problems, degenerate ones included. `SHRINKAGE_SEEDS=0:100000` runs more of them."""
 
+import contextlib
 import os
 import warnings
 
 import cvxpy as cp
 import numpy as np
 import pytest
-from cases import random_case
-
 import shrinkage as sh
+from cases import random_case
 
 FIRST, LAST = map(int, os.environ.get("SHRINKAGE_SEEDS", "0:600").split(":"))
 SOLVERS = [sh.Auto(), sh.Auto(1e-12), sh.Auto(1e-2), sh.HybridCoordinateDescent(max_iterations=60)]
@@ -28,10 +28,9 @@ def check(seed):
     objectives = [case.objective(fit.coefficients, fit.intercept) for fit in fits]
     best = min(objectives)
     if seed % 20 == 0:
-        try:
+        # Clarabel gives up on some degenerate problems, which the other fits still bound.
+        with contextlib.suppress(cp.SolverError, TypeError):
             best = min(best, case.oracle()[2])
-        except (cp.SolverError, TypeError):
-            pass  # Clarabel gives up on some degenerate problems, which the other fits still bound.
     for solver, fit, objective in zip([*SOLVERS, None], fits, objectives):
         rounding = 1e-10 * (1 + objective) + 1e-14 * np.abs(case.x).max(axis=0) @ np.abs(fit.coefficients)
         assert fit.objective == pytest.approx(objective, abs=rounding)

@@ -9,10 +9,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import shrinkage as sh
 from cases import PENALTIES, portfolio, standard
 from matplotlib.figure import Figure
-
-import shrinkage as sh
 
 SAVED = Path(__file__).parents[1] / "fixtures" / "saved-version-1"
 

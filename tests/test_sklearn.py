@@ -3,13 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+import shrinkage as sh
 from cases import GROUPS, portfolio, standard
+from shrinkage.sklearn import PenalizedClassifier, PenalizedClassifierCV, PenalizedRegressor, PenalizedRegressorCV
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import check_estimator
-
-import shrinkage as sh
-from shrinkage.sklearn import PenalizedClassifier, PenalizedClassifierCV, PenalizedRegressor, PenalizedRegressorCV
 
 pytestmark = pytest.mark.filterwarnings("ignore::shrinkage.GridWarning")
 

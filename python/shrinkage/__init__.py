@@ -3,6 +3,7 @@
 Join a design, a loss and a penalty in a `Problem`, then call `fit`, `fit_path` or `cross_validate`.
 """
 
+from . import _core
 from ._crossval import CrossValidation, GridWarning
 from ._files import load
 from ._fit import ConvergenceWarning, Fit, Preprocessing
@@ -26,6 +27,8 @@ from ._penalties import (
 from ._problem import Problem
 from ._solvers import Auto, HybridCoordinateDescent, HybridStep, ProximalGradient, Solver
 from ._terms import Grouped, Nominal, Numeric, Ordinal, Terms, Unpenalized
+
+__version__ = _core.VERSION
 
 __all__ = [
     "Adaptive",

@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 __all__ = [
+    "VERSION",
     "Sparse",
     "adjust_weights",
     "check_flavor",
@@ -30,6 +31,8 @@ _Loss: TypeAlias = tuple[str, float, _Floats, _Floats | None, _Floats | None, bo
 _Layout: TypeAlias = tuple[_Spec, int, tuple[_Indices, _Floats] | None, Sequence[int]]
 _Problem: TypeAlias = tuple[_Floats | Sparse, _Loss, _Layout, bool, Sequence[int]]
 _Slice: TypeAlias = tuple[str, int, int, float]
+
+VERSION: str
 
 @final
 class Sparse:

@@ -51,8 +51,7 @@ class Dense(Design):
 
     def times(self, coefficients: Floats) -> Floats:
         # Any NaN or infinity in a row reaches that row's product, so only the product needs checking.
-        with np.errstate(all="ignore"):
-            product = self.x @ coefficients[self.columns]
+        product = _quiet_product(self.x, coefficients[self.columns])
         if not np.isfinite(product).all():
             row = np.argwhere(~np.isfinite(product))[0, 0]
             _refuse(row, int(np.argmax(np.nan_to_num(np.abs(self.x[row]), nan=np.inf))), self.x)
@@ -73,7 +72,7 @@ class Sparse(Design):
     @cached_property
     def native(self) -> _core.Sparse:
         x = self.x.tocsc()
-        rows = np.require(x.indices, np.int32 if x.indices.dtype == np.int32 else np.int64, "CA")
+        rows = np.require(x.indices, np.int32 if x.indices.dtype == np.int32 else np.int64, ["C", "A"])
         return _core.Sparse(x.shape[0], x.indptr.astype(np.intp), rows, as_floats(x.data, "x"))
 
     def take(self, rows: Indices, columns: Indices) -> Design:
@@ -123,6 +122,11 @@ class Blocks(Design):
             else:
                 product += (effects if unseen is None else np.concatenate([effects, unseen[k][None]]))[block]
         return product
+
+
+@np.errstate(all="ignore")
+def _quiet_product(x: Floats, coefficients: Floats) -> Floats:
+    return x @ coefficients
 
 
 def _refuse(row: int, column: int, x: Any) -> None:

@@ -25,7 +25,7 @@ VERSION = 1
 DTYPES = {"float": np.float64, "int": np.intp}
 
 
-def _family(base: type) -> list[type]:
+def _family(base: type[object]) -> list[type]:
     return [base, *(kind for child in base.__subclasses__() for kind in _family(child))]
 
 

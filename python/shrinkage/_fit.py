@@ -177,9 +177,10 @@ class Fit(Report, Saved, Realigned):
 
     def __repr__(self) -> str:
         nonzero = self.theta != 0
+        clusters = np.unique(self.cluster_labels[nonzero]).size
         return (
             f"{'Relaxed fit' if self.relaxed else 'Fit'}: {self.context.family}, {self.penalty!r}\n"
             f"  {np.count_nonzero(nonzero)} of {nonzero.size} coefficients are nonzero, "
-            f"in {np.unique(self.cluster_labels[nonzero]).size} clusters\n"
+            f"in {clusters} cluster{'s' * (clusters != 1)}\n"
             f"  {self.termination}: objective {self.objective:.6g}, duality gap {self.duality_gap:.1e}"
         )

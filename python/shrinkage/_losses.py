@@ -115,5 +115,5 @@ LOG_LINKED = ("poisson", "gamma", "tweedie")
 def inverse_link(family: str, eta: Floats) -> Floats:
     if family == "binomial":
         odds = np.exp(-np.abs(eta))
-        return np.where(eta > 0, 1.0, odds) / (1 + odds)
+        return np.asarray(np.where(eta > 0, 1.0, odds) / (1 + odds))
     return np.exp(eta) if family in LOG_LINKED else eta

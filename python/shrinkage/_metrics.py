@@ -55,7 +55,7 @@ def score(metric: Metric, loss: Loss, eta: Floats) -> Floats:
     """One score for each row of `eta`, which is points by held-out rows and includes the offset."""
     y, weights = loss.y, loss._row_weights()
     if metric == "deviance":
-        return 2 * np.array(_core.mean_loss(loss._spec(), np.ascontiguousarray(eta)))
+        return np.array([2 * mean for mean in _core.mean_loss(loss._spec(), np.ascontiguousarray(eta))])
     if metric == "auc":
         return np.array([_auc(y, row, weights / weights.max()) for row in eta])
     with np.errstate(over="ignore"):

@@ -87,13 +87,13 @@ class Penalty(Value):
 
     def _times(self, factor: float) -> Self:
         state = vars(self)
-        return replace(self, **{name: factor * state[name] for name in ("l1", "fusion", "lambda1") if state.get(name)})  # type: ignore[type-var]
+        return replace(self, **{name: factor * state[name] for name in ("l1", "fusion", "lambda1") if state.get(name)})
 
     def _at(self, strength: float) -> Self:
         """The penalty that a path fits at `strength`."""
         if "lambda1" not in vars(self):
             return self if strength == 1 else self._times(strength)
-        return self if (vars(self)["lambda1"] or 0.0) == strength else replace(self, lambda1=strength)  # type: ignore[type-var]
+        return self if (vars(self)["lambda1"] or 0.0) == strength else replace(self, lambda1=strength)
 
 
 as_penalty = instance(Penalty, "a penalty, such as Lasso(0.1)")

@@ -57,7 +57,7 @@ def _name_ticks(ax: Axes, labels: list[str]) -> None:
 def plot_path(path: Path, ax: Axes | None) -> Axes:
     ax, order = _axes(ax), np.argsort(-path.strengths)
     active, partition = np.unique(path.columns), path.context.partition
-    # Lines are coloured by group, or else by their cluster halfway along, so that a bundle that splits keeps its colour.
+    # Lines are coloured by group, or else by their cluster halfway along, so a bundle that splits keeps its colour.
     labels = path[int(order[len(order) // 2])].cluster_labels if partition is None else partition.numbers
     ax.axhline(0, color=GREY, linewidth=0.8)
     lines = (

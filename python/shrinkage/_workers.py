@@ -88,7 +88,7 @@ class Workers:
                     else:
                         [results[k]] = answer
                         finished()
-                # Misses come back at once, so after a quiet moment the workers that are idle are those that lack the data.
+                # Misses come back at once, so after a quiet moment the idle workers are those that lack the data.
                 if missed and not (done and running):
                     self._send()
                     running.update({self._submit(job, items[k], attempt): (k, attempt) for k, attempt in missed})

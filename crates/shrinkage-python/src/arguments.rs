@@ -34,7 +34,9 @@ impl<'py> Spec<'py> {
     }
 
     fn vector(&self, name: &str) -> PyResult<Option<Vec<f64>>> {
-        self.get::<Option<PyReadonlyArray1<f64>>>(name)?.map(|array| copy(array.as_slice()?.iter().copied())).transpose()
+        self.get::<Option<PyReadonlyArray1<f64>>>(name)?
+            .map(|array| copy(array.as_slice()?.iter().copied()))
+            .transpose()
     }
 
     fn unknown<T>(&self) -> PyResult<T> {

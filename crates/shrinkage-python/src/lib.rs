@@ -18,6 +18,9 @@ mod _core {
     use crate::arguments::Sparse;
     use crate::arguments::{self, Layout, LossSpec, ProblemSpec, Slice, Spec, error};
 
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
     type Vector<'py, T = f64> = Bound<'py, PyArray1<T>>;
 
     #[pyfunction]

@@ -44,7 +44,10 @@ fn every_solver_and_storage_reaches_every_optimum() -> Result<()> {
                     assert_eq!(fit.termination(), Termination::Converged, "{name}");
                     assert!((fit.objective() - known["objective"].as_f64().unwrap()).abs() < 1e-9, "{name}");
                     assert!(fit.duality_gap() < 1e-7, "{name}");
-                    assert!(fit.predict(x)?.iter().zip(numbers(&known["eta"])).all(|(a, b)| (a - b).abs() < 1e-4), "{name}");
+                    assert!(
+                        fit.predict(x)?.iter().zip(numbers(&known["eta"])).all(|(a, b)| (a - b).abs() < 1e-4),
+                        "{name}"
+                    );
                 }
             }
         }

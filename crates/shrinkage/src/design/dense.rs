@@ -288,7 +288,11 @@ impl Storage for Dense<'_> {
                 // Rows a quarter apart make four long streams, which prefetch far better than four neighbours.
                 let quarter = rows.len() / 4;
                 for i in rows.start..rows.start + quarter {
-                    linalg::add_rows([row(i), row(i + quarter), row(i + 2 * quarter), row(i + 3 * quarter)], centres, sums);
+                    linalg::add_rows(
+                        [row(i), row(i + quarter), row(i + 2 * quarter), row(i + 3 * quarter)],
+                        centres,
+                        sums,
+                    );
                 }
                 for (x, v) in (rows.start + 4 * quarter..rows.end).map(row) {
                     update_with(sums, x, centres, move |sum, x, centre| sum + v * (x - centre));

@@ -59,7 +59,7 @@ pub(crate) fn norm(v: &[f64]) -> f64 {
 
 #[pulp::with_simd(sum = Arch::new())]
 #[inline(always)]
-pub(crate) fn sum_with<'a, S: Simd>(simd: S, v: &'a [f64]) -> f64 {
+pub(crate) fn sum_with<S: Simd>(simd: S, v: &[f64]) -> f64 {
     #[rustfmt::skip]
     let totals = fold(simd, v, v, #[inline(always)] |sum, v, _| simd.add_f64s(sum, v));
     total(simd, totals)
@@ -67,7 +67,7 @@ pub(crate) fn sum_with<'a, S: Simd>(simd: S, v: &'a [f64]) -> f64 {
 
 #[pulp::with_simd(absolute_sum = Arch::new())]
 #[inline(always)]
-pub(crate) fn absolute_sum_with<'a, S: Simd>(simd: S, v: &'a [f64]) -> f64 {
+pub(crate) fn absolute_sum_with<S: Simd>(simd: S, v: &[f64]) -> f64 {
     #[rustfmt::skip]
     let totals = fold(simd, v, v, #[inline(always)] |sum, v, _| simd.add_f64s(sum, absolute(simd, v)));
     total(simd, totals)
@@ -200,7 +200,11 @@ fn centred_four_dots<'a, S: Simd>(simd: S, columns: &'a [(&'a [f64], f64); 4], v
 }
 
 #[inline(always)]
-pub(super) fn four_dots_with<'a, S: Simd, const CENTRED: bool>(simd: S, columns: &'a [(&'a [f64], f64); 4], v: &'a [f64]) -> [f64; 4] {
+pub(super) fn four_dots_with<'a, S: Simd, const CENTRED: bool>(
+    simd: S,
+    columns: &'a [(&'a [f64], f64); 4],
+    v: &'a [f64],
+) -> [f64; 4] {
     let zero = simd.splat_f64s(0.0);
     let (mut parts, mut centres, mut sums) = ([S::as_simd_f64s(v); 4], [zero; 4], [zero; 4]);
     for k in 0..4 {

@@ -27,7 +27,7 @@ pub struct Bound {
 impl Bound {
     /// Binds `penalty` to `width` columns. An adaptive penalty has no data here, and keeps its plain weights.
     pub fn new(penalty: &dyn Penalty, width: usize, groups: Option<&Groups>, unpenalized: &[usize]) -> Result<Self> {
-        check_memory("the penalty", width.saturating_mul(32))?;
+        check_memory("the penalty", width.saturating_mul(20))?;
         let layout = Layout::new(width, groups, unpenalized)?;
         let (operator, strength) = (layout.bind(penalty, None)?, penalty.strength());
         if let Strength::Fixed(strength) = strength {

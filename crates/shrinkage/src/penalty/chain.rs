@@ -107,7 +107,14 @@ impl Shape for Chain {
     }
 
     /// Dinkelbach's iteration. The best set is an interval, which one scan finds.
-    fn best_ratio(network: &Network, l1: &[f64], gains: &[f64], _: impl Fn(usize, usize) -> f64, mut ratio: f64, _: &mut fused::Scratch) -> f64 {
+    fn best_ratio(
+        network: &Network,
+        l1: &[f64],
+        gains: &[f64],
+        _: impl Fn(usize, usize) -> f64,
+        mut ratio: f64,
+        _: &mut fused::Scratch,
+    ) -> f64 {
         loop {
             // `(gain, cost)` of the best interval that ends here, not counting the edge that it cuts there.
             let (mut open, mut best, mut before) = ((0.0, 0.0), ratio, 0.0);

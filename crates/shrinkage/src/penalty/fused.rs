@@ -61,7 +61,14 @@ pub(super) trait Shape: Send + Sync + 'static {
     /// The least `t`, from `least` up, such that over every set of nodes the sum of `gains` is at most `t` times the
     /// sum of `l1` and of the weights of the cut edges. `way(a, b)` is 1 if the edge is expected to be full of flow
     /// from `a` to `b`, -1 if from `b` to `a`, and otherwise 0.
-    fn best_ratio(network: &Network, l1: &[f64], gains: &[f64], way: impl Fn(usize, usize) -> f64, least: f64, scratch: &mut Scratch) -> f64;
+    fn best_ratio(
+        network: &Network,
+        l1: &[f64],
+        gains: &[f64],
+        way: impl Fn(usize, usize) -> f64,
+        least: f64,
+        scratch: &mut Scratch,
+    ) -> f64;
 }
 
 /// `sum l1_j abs(theta_j) + sum weight_e abs(difference across e)`.

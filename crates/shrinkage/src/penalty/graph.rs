@@ -86,7 +86,14 @@ impl Shape for Graph {
     }
 
     /// Dinkelbach's iteration on minimum cuts. The capacities only grow, so each round keeps the last one's flow.
-    fn best_ratio(network: &Network, l1: &[f64], gains: &[f64], way: impl Fn(usize, usize) -> f64, least: f64, scratch: &mut fused::Scratch) -> f64 {
+    fn best_ratio(
+        network: &Network,
+        l1: &[f64],
+        gains: &[f64],
+        way: impl Fn(usize, usize) -> f64,
+        least: f64,
+        scratch: &mut fused::Scratch,
+    ) -> f64 {
         let (flow, all) = (&mut scratch.flow, 0..gains.len());
         let weight = |edge: u32| network.edges[edge as usize].2;
         let alone = |node: usize| l1[node] + network.arcs(node).iter().map(|arc| weight(arc.1)).sum::<f64>();
@@ -99,15 +106,23 @@ impl Shape for Graph {
         excess.extend_from_slice(gains);
         flow.reset(network, gains.len());
         while best > ratio * (1.0 + 1e-14) {
-            for (edge, &(a, b, weight)) in network.edges.iter().enumerate() {
-                // Near an optimum every edge between two clusters is full, which paths would be slow to find.
-                let (a, b, room) = (a as usize, b as usize, (best - ratio) * weight);
-                let sent = way(a, b) * room.min(total);
-                flow.widen(edge, room, sent);
+            let step = best - std::mem::replace(&mut ratio, best);
+            let edges = || {
+                let widened = |(edge, &(a, b, weight)): (usize, &(u32, u32, f64))| {
+                    let (ends, room) = ([a as usize, b as usize], step * weight);
+                    (edge, ends, room, way(ends[0], ends[1]) * room.min(total))
+                };
+                network.edges.iter().enumerate().map(widened)
+            };
+            // Near an optimum every edge between two clusters is full, which paths would be slow to find. So fill
+            // them, settle each cluster alone, and only then let flow go back along them.
+            for (edge, [a, b], room, sent) in edges() {
+                flow.widen(edge, if sent == 0.0 { room } else { 0.0 }, 0.0);
                 (excess[a], excess[b]) = (excess[a] - sent, excess[b] + sent);
             }
-            excess.iter_mut().zip(l1).for_each(|(excess, l1)| *excess -= (best - ratio) * l1);
-            ratio = best;
+            excess.iter_mut().zip(l1).for_each(|(excess, l1)| *excess -= step * l1);
+            flow.cut(network, all.clone(), &mut excess, 0.0, noise);
+            edges().filter(|edge| edge.3 != 0.0).for_each(|(edge, _, room, sent)| flow.widen(edge, room, sent));
             let above = flow.cut(network, all.clone(), &mut excess, 0.0, noise);
             let (mut gain, mut cost) = (0.0, 0.0);
             for node in flow.nodes(0..above) {

@@ -52,7 +52,8 @@ impl Iterate<'_> {
             let exact = || task.loss.gap(rows.start, &task.weights, &predictor.eta, &residual[rows], scale);
             quick.filter(|gap| gap.is_finite()).unwrap_or_else(exact)
         };
-        let share = |rows: Range<usize>| rows.clone().step_by(256).map(|i| block(i..rows.end.min(i + 256))).sum::<f64>();
+        let share =
+            |rows: Range<usize>| rows.clone().step_by(256).map(|i| block(i..rows.end.min(i + 256))).sum::<f64>();
         task.runtime.reduce(residual.len(), residual.len() as f64, share, |a, b| a + b)
     }
 

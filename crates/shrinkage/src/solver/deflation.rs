@@ -40,11 +40,14 @@ impl<'a> Deflation<'a> {
         if face.bends.is_empty() || count == 0 || count >= n || model.has_gram() || cost > 40.0 * product {
             return Ok(None);
         }
-        let (Ok(mut images), Ok(mut gram)) = (Table::zeros(n, count), Table::zeros(count, count)) else { return Ok(None) };
+        let (Ok(mut images), Ok(mut gram)) = (Table::zeros(n, count), Table::zeros(count, count)) else {
+            return Ok(None);
+        };
         let roots: Vec<f64> = model.weights.iter().map(|weight| weight.sqrt()).collect();
         for (k, span) in spans.iter().enumerate() {
             let members = span.clone().flat_map(|k| face.members(k).iter().map(move |member| (k, member)));
-            let (features, scales): (Vec<_>, Vec<_>) = members.map(|(k, member)| (model.signed(member), entries[k])).unzip();
+            let (features, scales): (Vec<_>, Vec<_>) =
+                members.map(|(k, member)| (model.signed(member), entries[k])).unzip();
             model.task.storage.multiply(&features, &scales, images.column_mut(k), model.task.runtime);
             update(images.column_mut(k), &roots, |x, root| x * root);
             gram.column_mut(k)[k] = 1e-10 * features.iter().map(|feature| feature.curvature).sum::<f64>();
@@ -75,7 +78,8 @@ impl<'a> Deflation<'a> {
     /// fitted values of that step.
     pub(super) fn start(&self, residual: &[f64], step: &mut [f64]) -> Vec<f64> {
         let along = |span: &Range<usize>| span.clone().map(|k| self.entries[k] * residual[k]).sum();
-        let (mut amounts, mut image): (Vec<f64>, _) = (self.spans.iter().map(along).collect(), vec![0.0; self.model.weights.len()]);
+        let (mut amounts, mut image): (Vec<f64>, _) =
+            (self.spans.iter().map(along).collect(), vec![0.0; self.model.weights.len()]);
         self.solve(&mut amounts);
         self.spread(&amounts, step);
         add_columns(self.images(&amounts, 1.0), &mut image);

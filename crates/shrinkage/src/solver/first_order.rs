@@ -6,6 +6,8 @@ use super::auto::Engine;
 use super::certificate::free_face;
 use super::freedom::Freedom;
 use super::irls::{Iterate, Method, Step};
+use super::newton::Newton;
+use super::null::NullFit;
 use super::step::{HybridStep, Stepper};
 use super::sweep::Sweeper;
 use super::{Counters, Reach, Report, Session, Solution, Solver, Task, Termination};
@@ -78,8 +80,8 @@ macro_rules! controls {
         }
 
         impl Solver for $solver {
-            fn start<'a>(&self, task: &'a Task<'a>, _: usize) -> Result<Box<dyn Session + 'a>> {
-                Ok(Box::new(Descent::new(self.0, task)?))
+            fn start<'a>(&self, task: &'a Task<'a>, points: usize) -> Result<Box<dyn Session + 'a>> {
+                Ok(Box::new(Descent::new(self.0, task, points)?))
             }
         }
     };
@@ -128,6 +130,9 @@ struct Descent<'a> {
     iterate: Iterate<'a>,
     schedule: Schedule,
     freedom: Freedom,
+    /// How many points remain.
+    points: usize,
+    separated: Option<bool>,
 }
 
 struct Schedule {
@@ -142,7 +147,7 @@ struct Schedule {
 }
 
 impl<'a> Descent<'a> {
-    fn new(controls: Controls, task: &'a Task<'a>) -> Result<Self> {
+    fn new(controls: Controls, task: &'a Task<'a>, points: usize) -> Result<Self> {
         controls.validate()?;
         let freedom = Freedom::new(task)?;
         let mut iterate = Iterate::new(task, Cow::Borrowed(&task.features));
@@ -150,7 +155,8 @@ impl<'a> Descent<'a> {
         let (model, pull) = (&iterate.model, largest(&iterate.model.gradient));
         // The smallest column sets the floor, or one huge column would excuse all the others.
         let curvatures = model.features.iter().map(|feature| feature.curvature).filter(|&curvature| curvature > 0.0);
-        let residual = model.magnitude(&iterate.theta) + iterate.predictor.as_ref().map_or(0.0, |_| model.total_weight.sqrt());
+        let residual =
+            model.magnitude(&iterate.theta) + iterate.predictor.as_ref().map_or(0.0, |_| model.total_weight.sqrt());
         let floor = 1e-12 * curvatures.reduce(f64::min).unwrap_or(0.0).sqrt() * residual;
         let tolerance = controls.tolerance.unwrap_or(if pull < 0.01 { 1e-6 * pull } else { 1e-6 }.max(floor));
         let (stepper, sweeper) = (Stepper::new(controls.step_policy), Sweeper::with_clusters());
@@ -158,6 +164,8 @@ impl<'a> Descent<'a> {
             iterate,
             schedule: Schedule { controls, tolerance, stepper, sweeper, mapping: 0.0, passed: false },
             freedom,
+            points,
+            separated: None,
         })
     }
 }
@@ -186,6 +194,17 @@ fn intercept_slope(iterate: &Iterate) -> f64 {
     };
     let slope = sum(slopes).abs();
     if iterate.model.task.intercept && slope > 1e-13 * (absolute_sum(slopes) + curvature) { slope } else { 0.0 }
+}
+
+/// Whether the directions that the iterate's penalty leaves free have no finite optimum.
+fn separates(iterate: &mut Iterate) -> Result<bool> {
+    let task = iterate.model.task;
+    if iterate.predictor.is_none() || free_face(&*iterate.penalty, iterate.theta.len(), &mut iterate.work).len() == 0 {
+        return Ok(false);
+    }
+    let mut null = Iterate::new(task, Cow::Borrowed(&task.features));
+    null.penalty = iterate.penalty.clone();
+    Ok(NullFit::run(&mut null, Newton::matrix_free())?.termination == Termination::Separated)
 }
 
 impl Method for Schedule {
@@ -252,14 +271,21 @@ impl Session for Descent<'_> {
     }
 
     fn solve(&mut self, strength: f64) -> Result<Solution> {
-        let Self { iterate, schedule, freedom } = self;
+        let Self { iterate, schedule, freedom, .. } = self;
         let task = iterate.model.task;
         ((iterate.penalty, iterate.strength), iterate.counters) = (task.penalty_at(strength), Counters::default());
         let max_halvings = schedule.controls.max_outer_backtracks;
         let mut termination = iterate.minimise(schedule, max_halvings)?;
-        let may_separate = iterate.predictor.is_some()
-            && free_face(&*iterate.penalty, iterate.theta.len(), &mut iterate.work).len() > 0;
-        if may_separate && Engine::separates(task, strength)? {
+        self.points = self.points.saturating_sub(1);
+        if self.points == 0 {
+            // The diagnostics can have the room of the workspaces that no further point needs.
+            schedule.stepper.release();
+            (schedule.sweeper, iterate.work) = (Sweeper::with_clusters(), Default::default());
+        }
+        if strength == 0.0 || self.separated.is_none() {
+            self.separated = Some(separates(iterate)?);
+        }
+        if self.separated == Some(true) {
             termination = Termination::Separated;
         }
         let (loss, duality_gap) = (iterate.loss(), iterate.gap_in_place()?);

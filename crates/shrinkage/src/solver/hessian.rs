@@ -28,7 +28,8 @@ impl<'a> Hessian<'a> {
     pub(super) fn multiply(&mut self, direction: &mut [f64], deflation: Option<&Deflation>, out: &mut [f64]) {
         let (model, face, mut image) = (self.model, self.face, std::mem::take(&mut self.image));
         if let Some(gram) = model.gram() {
-            let terms = direction.iter().enumerate().flat_map(|(k, v)| face.members(k).iter().map(move |m| (m.0, m.1 * v)));
+            let terms =
+                direction.iter().enumerate().flat_map(|(k, v)| face.members(k).iter().map(move |m| (m.0, m.1 * v)));
             image.fill(0.0);
             add_product(gram, terms, &mut image);
             out.iter_mut().enumerate().for_each(|(k, out)| *out = face.sum(k, &image));

@@ -10,6 +10,9 @@ use crate::error::Result;
 use crate::linalg::{absolute_sum, dot, sum, update_with};
 use crate::penalty::{Operator, Workspace};
 
+/// Enough halvings of a step to reach the limit of rounding.
+pub(super) const MAX_HALVINGS: usize = 60;
+
 /// A solver's way to minimise the penalised [`Model`], and its stopping test.
 pub(super) trait Method {
     /// Whether to stop. `last` is how the step before went, if there was one.

@@ -11,6 +11,7 @@ mod hessian;
 mod irls;
 mod model;
 mod newton;
+mod null;
 mod step;
 mod sweep;
 mod task;

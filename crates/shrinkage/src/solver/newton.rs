@@ -52,7 +52,13 @@ impl Newton {
 
     /// Values for the clusters of `face` that lower the model, whose derivatives in them are `slopes`. Where they
     /// come from conjugate gradients, these stop at `accuracy` and may cross walls.
-    pub(super) fn target(&mut self, model: &Model, face: &Face, slopes: &[f64], accuracy: Accuracy) -> Result<Vec<f64>> {
+    pub(super) fn target(
+        &mut self,
+        model: &Model,
+        face: &Face,
+        slopes: &[f64],
+        accuracy: Accuracy,
+    ) -> Result<Vec<f64>> {
         let (size, (product, cross)) = (face.len() as f64, model.face_costs(face));
         let (rebuild, upkeep) = (cross + 0.01 * size.powi(3), size * size * (0.2 + 0.001 * size));
         let flat = face.is_flat();
@@ -126,7 +132,8 @@ impl Newton {
         for iteration in 0..limit {
             // With the radial part exact, a group's relative gap is half the squared angle that its residual makes.
             let aligned = |Bend { clusters, norm, curvature }: &Bend| {
-                dot(&residual[clusters.clone()], &residual[clusters.clone()]) <= 2.0 * accuracy.gap * (curvature * norm).powi(2)
+                dot(&residual[clusters.clone()], &residual[clusters.clone()])
+                    <= 2.0 * accuracy.gap * (curvature * norm).powi(2)
             };
             if !(energy > goal) || (deflation.is_some() && face.bends.iter().all(aligned)) {
                 return Ok((step, iteration));

@@ -79,6 +79,10 @@ impl Stepper {
         None
     }
 
+    pub(super) fn release(&mut self) {
+        self.candidate = Vec::new();
+    }
+
     /// Moves to the point just proposed. The model is left to be evaluated.
     pub(super) fn accept(&mut self, iterate: &mut Iterate) {
         std::mem::swap(&mut iterate.theta, &mut self.candidate);

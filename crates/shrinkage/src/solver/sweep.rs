@@ -40,7 +40,7 @@ impl Sweeper {
     pub(super) fn reset(&mut self) -> &mut Vec<f64> {
         self.owners.fill(0);
         if self.aggregates.is_empty() {
-            self.aggregates.push(Default::default());
+            self.aggregates = vec![Default::default()];
         }
         self.unused.clear();
         self.unused.extend((0..self.aggregates.len() as u32).rev());

@@ -1,17 +1,17 @@
 //! The default solver: Newton steps on the current pattern, within a working set, until the duality gap closes.
 
-mod null;
 mod rounds;
 mod screen;
 mod working;
 
 use super::certificate::{Dual, bounded};
 use super::freedom::Freedom;
-use super::irls::{Iterate, Method, Step};
+use super::irls::{Iterate, MAX_HALVINGS, Method, Step};
+use super::newton::Newton;
+use super::null::NullFit;
 use super::{Counters, Reach, Report, Session, Solution, Solver, Task, Termination};
 use crate::design::recentre;
 use crate::error::{Result, check};
-use null::NullFit;
 use rounds::Rounds;
 use screen::Screen;
 use working::{WorkingSet, places};
@@ -52,8 +52,6 @@ impl Solver for Auto {
     }
 }
 
-const MAX_HALVINGS: usize = 60;
-
 pub(super) struct Engine<'a> {
     iterate: Iterate<'a>,
     search: Search,
@@ -86,7 +84,7 @@ impl<'a> Engine<'a> {
     pub(super) fn new(task: &'a Task<'a>, solver: Auto, points: usize) -> Result<Self> {
         solver.validate()?;
         let (mut iterate, mut working) = WorkingSet::start(task, points)?;
-        let null = NullFit::run(&mut iterate)?;
+        let null = NullFit::run(&mut iterate, Newton::default())?;
         let mut screen = Screen::new(task);
         let gradient = screen.exact(&mut iterate);
         let perfect = iterate.loss() <= iterate.rounding;
@@ -98,16 +96,16 @@ impl<'a> Engine<'a> {
         let cheap = points == 1 || task.storage.costs(&task.features).entries <= 5e4;
         let aim = if cheap { 1e-4 * tolerance } else { tolerance };
         let search = Search { tolerance, aim, working, screen, rounds, debt: 0.0, gap: 0.0, record: (0.0, 0.0, 0) };
-        Ok(Self { iterate, search, freedom: Freedom::new(task)?, null, lambda_max, solved: lambda_max, earlier: Default::default(), aim })
-    }
-
-    /// Whether the directions that are free at `strength` have no finite optimum.
-    pub(super) fn separates(task: &'a Task<'a>, strength: f64) -> Result<bool> {
-        let (mut iterate, mut working) = WorkingSet::start(task, 1)?;
-        if strength == 0.0 {
-            working.release(&mut iterate)?;
-        }
-        Ok(NullFit::run(&mut iterate)?.termination == Termination::Separated)
+        Ok(Self {
+            iterate,
+            search,
+            freedom: Freedom::new(task)?,
+            null,
+            lambda_max,
+            solved: lambda_max,
+            earlier: Default::default(),
+            aim,
+        })
     }
 
     /// Moves from the last solution to the one at `strength`, within the relative gap `aim`.
@@ -154,7 +152,7 @@ impl Session for Engine<'_> {
         let is_null = strength >= self.lambda_max * (1.0 - 1e-13) && !task.penalty.traits().unbounded;
         let (mut termination, duality_gap) = if strength == 0.0 {
             self.search.working.release(&mut self.iterate)?;
-            self.null = NullFit::run(&mut self.iterate)?;
+            self.null = NullFit::run(&mut self.iterate, Newton::default())?;
             (self.null.termination, self.null.gap)
         } else if is_null {
             (self.null.termination, self.null.gap)
@@ -203,7 +201,8 @@ impl Method for Search {
         let Some(last) = last else { return Ok(None) };
         iterate.counters.diagnostic_checks += 1;
         let (loss, value) = (iterate.loss(), iterate.penalty_value());
-        let (objective, local) = (loss + value, iterate.dual(value));
+        let known = self.rounds.dual.take().filter(|_| last == Step::Full);
+        let (objective, local) = (loss + value, known.unwrap_or_else(|| iterate.dual(value)));
         let aim = self.aim * objective + iterate.rounding;
         let loss_gap = if self.rounds.orthogonal { iterate.loss_gap(local.scale, loss) } else { f64::INFINITY };
         self.gap = bounded(loss_gap + local.slack, objective);
@@ -245,7 +244,9 @@ impl Method for Search {
             self.gap = self.gap.max(rounding);
         }
         Ok(Some(
-            match self.gap <= self.tolerance * objective + 32.0 * iterate.rounding + (8.0 * rounding).min(1e-9 * objective) {
+            match self.gap
+                <= self.tolerance * objective + 32.0 * iterate.rounding + (8.0 * rounding).min(1e-9 * objective)
+            {
                 true => Termination::Converged,
                 false if exhausted => Termination::IterationLimit,
                 false => Termination::Stalled,

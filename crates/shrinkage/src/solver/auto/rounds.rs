@@ -6,7 +6,7 @@
 use crate::error::Result;
 use crate::linalg::largest;
 use crate::penalty::{Face, Traits};
-use crate::solver::certificate::Free;
+use crate::solver::certificate::{Dual, Free};
 use crate::solver::irls::Iterate;
 use crate::solver::newton::{Accuracy, Newton};
 use crate::solver::step::Stepper;
@@ -31,6 +31,8 @@ pub(super) struct Rounds {
     pub(super) caution: f64,
     /// Whether the model's residual is orthogonal to the free directions.
     pub(super) orthogonal: bool,
+    /// The penalty's side of the gap where the model was left, if it was computed there.
+    pub(super) dual: Option<Dual>,
 }
 
 impl Rounds {
@@ -48,6 +50,7 @@ impl Rounds {
             guess: None,
             caution: 1.0,
             orthogonal: true,
+            dual: None,
         }
     }
 
@@ -98,6 +101,7 @@ impl Rounds {
                 // However small the gap, a pattern that is plainly wrong gets one chance to split.
                 let settled = self.taken > 1 || dual.scale >= 1.0 - 1e-10;
                 if (gap <= wanted && settled) || idle >= 5 || self.is_exhausted(iterate) {
+                    self.dual = Some(dual);
                     return Ok(());
                 }
             }
@@ -114,7 +118,11 @@ impl Rounds {
                 fall.is_some_and(|fall| fall > iterate.rounding) || gap < 0.9 * narrowest || !self.traits.faceted;
             (self.taken, narrowest, idle) = (self.taken + 1, narrowest.min(gap), if progress { 0 } else { idle + 1 });
             // After a long first move, a fresh model from the rows costs less than solving this one in vain.
-            if self.taken == 1 && iterate.predictor.is_some() && !iterate.model.has_gram() && (self.far || !self.face.is_flat()) {
+            if self.taken == 1
+                && iterate.predictor.is_some()
+                && !iterate.model.has_gram()
+                && (self.far || !self.face.is_flat())
+            {
                 self.orthogonal = false;
                 return Ok(());
             }

@@ -1,11 +1,10 @@
 //! The null model: the best fit along the directions that the penalty leaves free.
 
-use super::MAX_HALVINGS;
+use super::Termination;
+use super::certificate::{Free, bounded};
+use super::irls::{Iterate, MAX_HALVINGS, Method, Step};
+use super::newton::Newton;
 use crate::error::Result;
-use crate::solver::Termination;
-use crate::solver::certificate::{Free, bounded};
-use crate::solver::irls::{Iterate, Method, Step};
-use crate::solver::newton::Newton;
 
 pub(super) struct NullFit {
     pub(super) termination: Termination,
@@ -24,8 +23,8 @@ struct FreeNewton {
 }
 
 impl NullFit {
-    pub(super) fn run(iterate: &mut Iterate) -> Result<Self> {
-        let (free, loss) = (Free::new(iterate, Newton::default()), iterate.loss());
+    pub(super) fn run(iterate: &mut Iterate, newton: Newton) -> Result<Self> {
+        let (free, loss) = (Free::new(iterate, newton), iterate.loss());
         let mut method = FreeNewton { free, orthogonal: true, first_loss: loss, last_loss: loss, drifts: 0 };
         iterate.model.precise = true;
         let termination = iterate.minimise(&mut method, MAX_HALVINGS)?;
