@@ -17,7 +17,7 @@ NUMPY = SimpleNamespace(
     squares=lambda v: v @ v,
     times=np.multiply,
     largest=lambda v, k: np.sort(np.abs(v))[::-1][:k].sum(),
-    exp=np.exp,
+    exp=lambda v: np.exp(np.minimum(v, 700)),
     softplus=lambda v: np.logaddexp(0, v),
 )
 CVXPY = SimpleNamespace(

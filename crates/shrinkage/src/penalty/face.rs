@@ -129,6 +129,30 @@ impl Face {
         bend.clusters.clone().map(|k| v[k] * (self.clusters[k].value / bend.norm)).sum::<f64>() / bend.norm
     }
 
+    /// The flat face in which each bend can only be scaled, and the clusters here that each of its own stands for.
+    pub(crate) fn straightened(&self) -> (Self, Vec<Range<usize>>) {
+        let (mut flat, mut spans, mut renamed) = (Self::default(), Vec::new(), vec![Self::ZERO; self.len() + 1]);
+        let mut bends = self.bends.iter().filter(|bend| !bend.clusters.is_empty()).peekable();
+        let mut k = 0;
+        while let Some(&Cluster { value, lead, slope, ridge, .. }) = self.clusters.get(k) {
+            let bend = bends.next_if(|bend| bend.clusters.start == k);
+            let span = bend.map_or(k..k + 1, |bend| bend.clusters.clone());
+            if let Some(bend) = bend {
+                let unit = |k: usize| self.clusters[k].value / bend.norm;
+                let members = span.clone().map(|k| (self.members(k)[0].0, unit(k))).filter(|member| member.1 != 0.0);
+                let slope = span.clone().map(|k| unit(k) * self.clusters[k].slope).sum();
+                let cluster = flat.cluster(members, bend.norm, 0.0, slope);
+                flat.keep_sign(cluster, 1.0);
+            } else {
+                renamed[k] = flat.cluster(self.members(k).iter().copied(), value, lead, slope);
+            }
+            (flat.clusters[spans.len()].ridge, k) = (ridge, span.end);
+            spans.push(span);
+        }
+        flat.walls.extend(self.numbered_walls().map(|(high, low)| (renamed[high], renamed[low])).filter(|w| w.0 != w.1));
+        (flat, spans)
+    }
+
     /// Undoes the weakest splits, until at most `most` remain and each parts faster than `noise`.
     pub(crate) fn limit_splits(&mut self, most: usize, noise: f64) {
         let zero = self.len();
@@ -178,16 +202,6 @@ impl Face {
             coarse.bends.push(Bend { clusters, ..bend.clone() });
         }
         *self = coarse;
-    }
-
-    /// The share of the way to `target` at which the first wall is passed or group vanishes, not counting walls that
-    /// hold with equality at the start.
-    pub(crate) fn first_exit(&self, target: &[f64]) -> f64 {
-        let at = |k: usize| self.clusters.get(k).map_or((0.0, 0.0), |cluster| (cluster.value, target[k]));
-        let walls = self.numbered_walls().map(|(high, low)| (at(high).0 - at(low).0, at(high).1 - at(low).1));
-        let rooms = walls.chain(self.bends.iter().map(|bend| (1.0, self.radial(bend, target))));
-        let exits = rooms.filter(|&(start, end)| start > 0.0 && end < 0.0).map(|(start, end)| start / (start - end));
-        exits.fold(1.0, f64::min) * (1.0 + 1e-9)
     }
 
     /// Brings `values` back onto the face: pools clusters that crossed a wall, and zeroes groups that passed zero.

@@ -37,9 +37,9 @@ impl Dual {
 
 impl Iterate<'_> {
     /// The penalty's side on the model's own columns, given the penalty's `value`.
-    pub(super) fn dual(&mut self, value: f64) -> Dual {
+    pub(super) fn dual(&mut self, value: f64, free: &Free) -> Dual {
         let (theta, gradient) = (&self.theta[..], &self.model.gradient[..]);
-        Dual::new(&*self.penalty, self.strength, [theta, gradient], value, &mut self.work)
+        Dual::new(&*self.penalty, self.strength, [theta, gradient], value + free.leak, &mut self.work)
     }
 
     /// The loss's side, for the model's residual times `scale`. For a quadratic loss, `loss` is its value.
@@ -64,8 +64,9 @@ impl Iterate<'_> {
         let mut free = Free::new(self, Newton::matrix_free());
         let theta = if free.face.len() > 0 { self.theta.clone() } else { Vec::new() };
         let orthogonal = free.minimise(self)?;
-        let (dual, least) = (self.dual(value), self.loss());
-        let gap = (loss - least) + self.loss_gap(dual.scale, least) + dual.slack;
+        let (dual, least) = (self.dual(value, &free), self.loss());
+        // The residual is orthogonal only up to rounding, whose effect grows with the distance to the optimum.
+        let gap = (1.0 + 1e-6) * ((loss - least) + self.loss_gap(dual.scale, least) + dual.slack);
         if !theta.is_empty() {
             self.theta = theta;
             self.model.evaluate(&self.theta);
@@ -101,12 +102,14 @@ pub(super) fn bounded(gap: f64, objective: f64) -> f64 {
 /// The directions that the penalty leaves free.
 pub(super) struct Free {
     pub(super) face: Face,
+    /// What the rounding left in the slopes along them could hide of the gap.
+    pub(super) leak: f64,
     newton: Newton,
 }
 
 impl Free {
     pub(super) fn new(iterate: &mut Iterate, newton: Newton) -> Self {
-        Self { face: free_face(&*iterate.penalty, iterate.theta.len(), &mut iterate.work), newton }
+        Self { face: free_face(&*iterate.penalty, iterate.theta.len(), &mut iterate.work), leak: 0.0, newton }
     }
 
     /// Follows a change of the iterate's columns or penalty.
@@ -121,6 +124,7 @@ impl Free {
             let slopes: Vec<f64> = (0..face.len()).map(|k| face.sum(k, &model.gradient)).collect();
             let size =
                 |k: usize| face.members(k).iter().map(|member| model.features[member.0].curvature.sqrt()).sum::<f64>();
+            self.leak = (0..face.len()).map(|k| 2.0 * (slopes[k] * face.sum(k, theta)).abs() / face.members(k).len() as f64).sum();
             let noise = model.magnitude(theta) * if attempt < 2 { 2e-14 } else { 1e-12 };
             if (0..face.len()).all(|k| slopes[k].abs() <= noise * size(k)) {
                 return Ok(true);

@@ -25,34 +25,31 @@ pub(super) struct Deflation<'a> {
 impl<'a> Deflation<'a> {
     /// `None` where it does not apply, or would cost more than a few dozen products.
     pub(super) fn new(model: &'a Model<'a>, face: &Face) -> Result<Option<Self>> {
-        let (n, mut spans, mut entries) = (model.weights.len(), Vec::new(), vec![1.0; face.len()]);
-        let mut bends = face.bends.iter().filter(|bend| !bend.clusters.is_empty()).peekable();
-        let mut next = 0;
-        while next < face.len() {
-            let bend = bends.next_if(|bend| bend.clusters.start == next);
-            bend.inspect(|bend| bend.clusters.clone().for_each(|k| entries[k] = face.clusters[k].value / bend.norm));
-            let span = bend.map_or(next..next + 1, |bend| bend.clusters.clone());
-            next = span.end;
-            spans.extend((face.clusters[span.start].ridge == 0.0).then_some(span));
+        if face.bends.is_empty() || model.has_gram() {
+            return Ok(None);
         }
-        let (count, product) = (spans.len(), model.face_costs(face).0);
+        let (flat, spans) = face.straightened();
+        let (directions, spans): (Vec<usize>, Vec<_>) = spans.into_iter().enumerate().filter(|span| flat.clusters[span.0].ridge == 0.0).unzip();
+        let (n, count, product) = (model.weights.len(), spans.len(), model.face_costs(face).0);
         let cost = (n * count) as f64 * (4.0 + 0.015 * count as f64);
-        if face.bends.is_empty() || count == 0 || count >= n || model.has_gram() || cost > 40.0 * product {
+        if count == 0 || count >= n || cost > 40.0 * product {
             return Ok(None);
         }
         let (Ok(mut images), Ok(mut gram)) = (Table::zeros(n, count), Table::zeros(count, count)) else {
             return Ok(None);
         };
         let roots: Vec<f64> = model.weights.iter().map(|weight| weight.sqrt()).collect();
-        for (k, span) in spans.iter().enumerate() {
-            let members = span.clone().flat_map(|k| face.members(k).iter().map(move |member| (k, member)));
-            let (features, scales): (Vec<_>, Vec<_>) =
-                members.map(|(k, member)| (model.signed(member), entries[k])).unzip();
+        for (k, &direction) in directions.iter().enumerate() {
+            let (features, scales): (Vec<_>, Vec<_>) = flat.members(direction).iter().map(|&(j, scale)| (model.features[j], scale)).unzip();
             model.task.storage.multiply(&features, &scales, images.column_mut(k), model.task.runtime);
             update(images.column_mut(k), &roots, |x, root| x * root);
             gram.column_mut(k)[k] = 1e-10 * features.iter().map(|feature| feature.curvature).sum::<f64>();
         }
         gram.add_gram(images.view());
+        let mut entries = vec![1.0; face.len()];
+        for bend in &face.bends {
+            bend.clusters.clone().for_each(|k| entries[k] = face.clusters[k].value / bend.norm);
+        }
         let mut cholesky = Cholesky::default();
         let factored = cholesky.append(gram) == Ok(true);
         model.task.runtime.check().map(|()| factored.then_some(Self { spans, entries, images, roots, cholesky, model }))

@@ -35,9 +35,9 @@ impl Newton {
         Self { matrix_free: true, ..Self::default() }
     }
 
-    /// Notes that the last step fell short, so that the next is more likely to be exact.
-    pub(super) fn disappoint(&mut self) {
-        self.debt *= 1.5;
+    /// Notes that the last step had to be shortened so many `times`, so that the next is more likely to be exact.
+    pub(super) fn disappoint(&mut self, times: i32) {
+        self.debt *= 1.5f64.powi(times);
     }
 
     /// Forgives part of the debt: easy problems should not come to a large factor just because their path is long.
@@ -62,10 +62,12 @@ impl Newton {
         let (size, (product, cross)) = (face.len() as f64, model.face_costs(face));
         let (rebuild, upkeep) = (cross + 0.01 * size.powi(3), size * size * (0.2 + 0.001 * size));
         let flat = face.is_flat();
-        let exact = self.debt + 8.0 * product + 2e4 >= rebuild || (flat && upkeep <= 30.0 * product + 1e5);
-        let live = self.factor.is_live(model);
+        // With more clusters than rows a curved face's factor is no use once stale, so it must pay for itself at once.
+        let wide = !flat && face.len() > model.weights.len();
+        let exact = self.debt + 8.0 * product + 5e4 >= rebuild * if wide { 4.0 } else { 1.0 }
+            || (flat && upkeep <= 30.0 * product + 1e5);
+        let (live, affordable) = (self.factor.is_live(model) && !wide, self.affordable(model, face));
         self.iterated = false;
-        let affordable = self.affordable(model, face) && (flat || face.len() <= model.weights.len());
         if affordable && (exact || (flat && live && upkeep <= 300.0 * product)) {
             if !flat || self.factor.curved {
                 self.factor.clear();

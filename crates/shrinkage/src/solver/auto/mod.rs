@@ -202,7 +202,7 @@ impl Method for Search {
         iterate.counters.diagnostic_checks += 1;
         let (loss, value) = (iterate.loss(), iterate.penalty_value());
         let known = self.rounds.dual.take().filter(|_| last == Step::Full);
-        let (objective, local) = (loss + value, known.unwrap_or_else(|| iterate.dual(value)));
+        let (objective, local) = (loss + value, known.unwrap_or_else(|| iterate.dual(value, &self.rounds.free)));
         let aim = self.aim * objective + iterate.rounding;
         let loss_gap = if self.rounds.orthogonal { iterate.loss_gap(local.scale, loss) } else { f64::INFINITY };
         self.gap = bounded(loss_gap + local.slack, objective);
@@ -221,7 +221,7 @@ impl Method for Search {
             let (task, mut theta) = (iterate.model.task, vec![0.0; iterate.model.task.features.len()]);
             self.working.columns().iter().zip(&iterate.theta).for_each(|(&column, &value)| theta[column] = value);
             let bounds = self.screen.bounds(iterate, self.working.columns());
-            let dual = Dual::new(&*task.penalty, iterate.strength, [&theta, bounds], value, &mut iterate.work);
+            let dual = Dual::new(&*task.penalty, iterate.strength, [&theta, bounds], value + self.rounds.free.leak, &mut iterate.work);
             let unchanged =
                 dual.scale >= local.scale * (1.0 - 1e-14) || loss_gap.is_infinite() && !self.rounds.orthogonal;
             self.gap =

@@ -12,10 +12,12 @@ use crate::solver::newton::{Accuracy, Newton};
 use crate::solver::step::Stepper;
 use crate::solver::sweep::Sweeper;
 
+const RETREATS: i32 = 12;
+
 pub(super) struct Rounds {
     face: Face,
     newton: Newton,
-    free: Free,
+    pub(super) free: Free,
     sweeper: Sweeper,
     stepper: Stepper,
     traits: Traits,
@@ -23,6 +25,8 @@ pub(super) struct Rounds {
     taken: usize,
     /// The number of clusters when splits were last made.
     unsplit: usize,
+    /// Whether the last Newton step went too far.
+    overshot: bool,
     /// Whether this strength is far below the last.
     far: bool,
     /// Where the last two solutions point, if they do.
@@ -46,6 +50,7 @@ impl Rounds {
             traits: iterate.model.task.penalty.traits(),
             taken: 0,
             unsplit: 0,
+            overshot: false,
             far: false,
             guess: None,
             caution: 1.0,
@@ -96,7 +101,7 @@ impl Rounds {
             let (wanted, mut gap) = (self.caution * aim * (loss + value) + 0.5 * iterate.rounding, loss + value);
             if self.taken > 0 {
                 self.orthogonal = self.free.minimise(iterate)?;
-                let dual = iterate.dual(value);
+                let dual = iterate.dual(value, &self.free);
                 gap = (1.0 - dual.scale).powi(2) * loss + dual.slack;
                 // However small the gap, a pattern that is plainly wrong gets one chance to split.
                 let settled = self.taken > 1 || dual.scale >= 1.0 - 1e-10;
@@ -141,53 +146,74 @@ impl Rounds {
             }
             *value = iterate.penalty_value();
         }
-        let Iterate { model, penalty, strength, theta, work, counters, .. } = iterate;
-        let face = &mut self.face;
-        face.clear();
-        penalty.face(theta, splitting.then_some(&model.gradient), *strength, work, face);
-        if splitting {
-            // Most splits merge again, at a price. More are allowed while they last.
-            let size = face.count_values();
-            let gained = size.saturating_sub(std::mem::replace(&mut self.unsplit, size));
-            face.limit_splits((6 + size / 6).max(2 * gained), 1e-13 * largest(&model.gradient));
+        self.find_face(iterate, splitting);
+        let mut fall = 0.0;
+        if self.overshot && !self.face.bends.is_empty() {
+            // More groups are active than the design has rank for. Only a walk can tell which of them must go.
+            let (flat, _) = self.face.straightened();
+            let target = Newton::default().target(&iterate.model, &flat, &slopes(iterate, &flat), accuracy)?;
+            fall = approach(iterate, &flat, target, value).map_or(0.0, |step| step.0);
+            self.find_face(iterate, false);
         }
+        let (face, guess) = (&self.face, self.guess.take());
         if face.len() == 0 {
-            self.guess = None;
-            return Ok(Some(0.0));
+            return Ok(Some(fall));
         }
-        let slopes: Vec<f64> = (0..face.len()).map(|k| face.sum(k, &model.gradient) + face.clusters[k].slope).collect();
         // On a curved face a step is dear and inexact, and the path's own direction is the better start.
-        let mut target = match self.guess.take().filter(|_| !face.is_flat() || self.newton.iterated) {
+        let target = match guess.filter(|_| !face.is_flat() || self.newton.iterated) {
             Some(guess) => (0..face.len()).map(|k| face.sum(k, &guess) / face.members(k).len() as f64).collect(),
             None => {
-                counters.newton_steps += 1;
-                self.newton.target(model, face, &slopes, accuracy)?
+                iterate.counters.newton_steps += 1;
+                self.newton.target(&iterate.model, face, &slopes(iterate, face), accuracy)?
             }
         };
-        let (start, gradient, mut values) = (theta.clone(), model.gradient.clone(), Vec::new());
-        for attempt in 0..12 {
-            target.clone_into(&mut values);
-            face.project(&mut values);
-            face.expand(&values, theta);
-            model.evaluate(theta);
-            let after = *strength * penalty.value(theta, work);
-            // The trapezoid rule is exact for a quadratic, and unlike a difference of losses it does not cancel.
-            let moves = theta.iter().zip(&start).zip(gradient.iter().zip(&model.gradient));
-            let rise = 0.5 * moves.map(|((new, old), (a, b))| (new - old) * (a + b)).sum::<f64>() + (after - *value);
-            if rise <= 1e-14 * *value {
-                *value = after;
-                return Ok(Some(-rise));
-            }
-            self.newton.disappoint();
-            // Where the design lacks rank the step is huge, and only the part up to the face's edge means anything.
-            let share = if attempt == 2 { face.first_exit(&target).min(0.4) } else { 0.4 };
-            target
-                .iter_mut()
-                .zip(&face.clusters)
-                .for_each(|(target, k)| *target = k.value + share * (*target - k.value));
-        }
-        theta.copy_from_slice(&start);
-        model.evaluate(theta);
-        Ok(None)
+        let step = approach(iterate, face, target, value);
+        let retreats = step.map_or(RETREATS, |step| step.1);
+        self.newton.disappoint(retreats);
+        self.overshot = splitting && retreats > 0;
+        Ok(step.map(|step| fall + step.0))
     }
+
+    fn find_face(&mut self, Iterate { model, penalty, strength, theta, work, .. }: &mut Iterate, splitting: bool) {
+        self.face.clear();
+        penalty.face(theta, splitting.then_some(&model.gradient), *strength, work, &mut self.face);
+        if splitting {
+            // Most splits merge again, at a price. More are allowed while they last.
+            let size = self.face.count_values();
+            let gained = size.saturating_sub(std::mem::replace(&mut self.unsplit, size));
+            self.face.limit_splits((6 + size / 6).max(2 * gained), 1e-13 * largest(&model.gradient));
+        }
+    }
+}
+
+/// The objective's derivatives in the values of `face`.
+fn slopes(iterate: &Iterate, face: &Face) -> Vec<f64> {
+    (0..face.len()).map(|k| face.sum(k, &iterate.model.gradient) + face.clusters[k].slope).collect()
+}
+
+/// Moves toward `target` on `face`, retreating until the objective falls, and keeps the penalty's `value` current.
+/// Returns the fall and the number of retreats, or `None`, with nothing moved, if no part of the way helps.
+fn approach(iterate: &mut Iterate, face: &Face, mut target: Vec<f64>, value: &mut f64) -> Option<(f64, i32)> {
+    let Iterate { model, penalty, strength, theta, work, .. } = iterate;
+    let (start, gradient, mut values) = (theta.clone(), model.gradient.clone(), Vec::new());
+    let rounding = model.gram_rounding(theta);
+    for retreats in 0..RETREATS {
+        target.clone_into(&mut values);
+        face.project(&mut values);
+        face.expand(&values, theta);
+        model.evaluate(theta);
+        let after = *strength * penalty.value(theta, work);
+        // The trapezoid rule is exact for a quadratic, and unlike a difference of losses it does not cancel.
+        let moves = theta.iter().zip(&start).zip(gradient.iter().zip(&model.gradient));
+        let rise = 0.5 * moves.map(|((new, old), (a, b))| (new - old) * (a + b)).sum::<f64>() + (after - *value);
+        // A huge step along a direction in which the design has no rank can seem to help by rounding alone.
+        if rise + (model.gram_rounding(theta) - 4.0 * rounding).max(0.0) <= 1e-14 * *value {
+            *value = after;
+            return Some((-rise, retreats));
+        }
+        target.iter_mut().zip(&face.clusters).for_each(|(target, k)| *target = k.value + 0.4 * (*target - k.value));
+    }
+    theta.copy_from_slice(&start);
+    model.evaluate(theta);
+    None
 }
