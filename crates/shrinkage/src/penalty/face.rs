@@ -149,7 +149,8 @@ impl Face {
             (flat.clusters[spans.len()].ridge, k) = (ridge, span.end);
             spans.push(span);
         }
-        flat.walls.extend(self.numbered_walls().map(|(high, low)| (renamed[high], renamed[low])).filter(|w| w.0 != w.1));
+        flat.walls
+            .extend(self.numbered_walls().map(|(high, low)| (renamed[high], renamed[low])).filter(|w| w.0 != w.1));
         (flat, spans)
     }
 

@@ -124,7 +124,9 @@ impl Free {
             let slopes: Vec<f64> = (0..face.len()).map(|k| face.sum(k, &model.gradient)).collect();
             let size =
                 |k: usize| face.members(k).iter().map(|member| model.features[member.0].curvature.sqrt()).sum::<f64>();
-            self.leak = (0..face.len()).map(|k| 2.0 * (slopes[k] * face.sum(k, theta)).abs() / face.members(k).len() as f64).sum();
+            self.leak = (0..face.len())
+                .map(|k| 2.0 * (slopes[k] * face.sum(k, theta)).abs() / face.members(k).len() as f64)
+                .sum();
             let noise = model.magnitude(theta) * if attempt < 2 { 2e-14 } else { 1e-12 };
             if (0..face.len()).all(|k| slopes[k].abs() <= noise * size(k)) {
                 return Ok(true);

@@ -29,7 +29,8 @@ impl<'a> Deflation<'a> {
             return Ok(None);
         }
         let (flat, spans) = face.straightened();
-        let (directions, spans): (Vec<usize>, Vec<_>) = spans.into_iter().enumerate().filter(|span| flat.clusters[span.0].ridge == 0.0).unzip();
+        let (directions, spans): (Vec<usize>, Vec<_>) =
+            spans.into_iter().enumerate().filter(|span| flat.clusters[span.0].ridge == 0.0).unzip();
         let (n, count, product) = (model.weights.len(), spans.len(), model.face_costs(face).0);
         let cost = (n * count) as f64 * (4.0 + 0.015 * count as f64);
         if count == 0 || count >= n || cost > 40.0 * product {
@@ -40,7 +41,8 @@ impl<'a> Deflation<'a> {
         };
         let roots: Vec<f64> = model.weights.iter().map(|weight| weight.sqrt()).collect();
         for (k, &direction) in directions.iter().enumerate() {
-            let (features, scales): (Vec<_>, Vec<_>) = flat.members(direction).iter().map(|&(j, scale)| (model.features[j], scale)).unzip();
+            let (features, scales): (Vec<_>, Vec<_>) =
+                flat.members(direction).iter().map(|&(j, scale)| (model.features[j], scale)).unzip();
             model.task.storage.multiply(&features, &scales, images.column_mut(k), model.task.runtime);
             update(images.column_mut(k), &roots, |x, root| x * root);
             gram.column_mut(k)[k] = 1e-10 * features.iter().map(|feature| feature.curvature).sum::<f64>();

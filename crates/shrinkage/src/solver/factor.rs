@@ -31,6 +31,11 @@ fn fingerprint(model: &Model, members: &[(usize, f64)]) -> u64 {
     members.iter().map(hash).fold(0, u64::wrapping_add)
 }
 
+/// The share of its trace that is added to the Hessian's diagonal, so that there can be more clusters than rank.
+pub(super) fn jitter(face: &Face) -> f64 {
+    4.0 * f64::EPSILON * face.len().max(100) as f64
+}
+
 impl Factor {
     pub(super) fn clear(&mut self) {
         self.truncate(0);
@@ -59,8 +64,7 @@ impl Factor {
         order.extend((0..face.len()).filter(|&k| !placed[k]));
         self.slots.resize(face.len(), 0);
         order.iter().enumerate().for_each(|(slot, &k)| self.slots[k] = slot);
-        // A little on the diagonal lets there be more clusters than the design has rank.
-        let least = 4.0 * f64::EPSILON * face.len().max(100) as f64;
+        let least = jitter(face);
         for jitter in [least, 1e2 * least, 1e5 * least] {
             match self.append(model, face, &order, jitter) {
                 Ok(true) => {

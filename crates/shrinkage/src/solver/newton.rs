@@ -2,11 +2,11 @@
 
 use super::deflation::Deflation;
 use super::diagonal::Diagonal;
-use super::factor::Factor;
+use super::factor::{Factor, jitter};
 use super::hessian::Hessian;
 use super::model::Model;
 use crate::error::Result;
-use crate::linalg::{add_scaled, dot, update};
+use crate::linalg::{add_scaled, dot, update, update_with};
 use crate::penalty::{Bend, Face};
 
 /// When conjugate gradients may stop.
@@ -111,7 +111,7 @@ impl Newton {
         accuracy: Accuracy,
         limit: usize,
     ) -> Result<(Vec<f64>, usize)> {
-        let size = face.len();
+        let (size, jitter) = (face.len(), jitter(face));
         let traces: Vec<f64> = (0..size).map(|k| model.trace(face.members(k).iter().map(|member| member.0))).collect();
         let deflation = if factored { None } else { Deflation::new(model, face)? };
         // Deflation takes most of the loss's curvature with it.
@@ -143,8 +143,7 @@ impl Newton {
             model.task.runtime.check()?;
             hessian.multiply(&mut direction, deflation.as_ref(), &mut image);
             face.add_curvature(&direction, &mut image);
-            // The trace's share keeps the step finite along a direction in which the design has no rank.
-            crate::linalg::update_with(&mut image, &direction, &traces, |image, v, trace| image + 1e-15 * trace * v);
+            update_with(&mut image, &direction, &traces, move |image, v, trace| image + jitter * trace * v);
             let length = energy / dot(&direction, &image);
             if !(length > 0.0 && length.is_finite()) {
                 return Ok((step, iteration));

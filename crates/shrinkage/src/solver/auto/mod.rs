@@ -221,7 +221,13 @@ impl Method for Search {
             let (task, mut theta) = (iterate.model.task, vec![0.0; iterate.model.task.features.len()]);
             self.working.columns().iter().zip(&iterate.theta).for_each(|(&column, &value)| theta[column] = value);
             let bounds = self.screen.bounds(iterate, self.working.columns());
-            let dual = Dual::new(&*task.penalty, iterate.strength, [&theta, bounds], value + self.rounds.free.leak, &mut iterate.work);
+            let dual = Dual::new(
+                &*task.penalty,
+                iterate.strength,
+                [&theta, bounds],
+                value + self.rounds.free.leak,
+                &mut iterate.work,
+            );
             let unchanged =
                 dual.scale >= local.scale * (1.0 - 1e-14) || loss_gap.is_infinite() && !self.rounds.orthogonal;
             self.gap =

@@ -119,8 +119,9 @@ impl Rounds {
                 iterate.model.evaluate(&iterate.theta);
                 value = iterate.penalty_value();
             }
-            let progress =
-                fall.is_some_and(|fall| fall > iterate.rounding) || gap < 0.9 * narrowest || !self.traits.faceted;
+            let progress = fall.is_some_and(|fall| fall > iterate.rounding + rounding)
+                || gap < 0.9 * narrowest
+                || !self.traits.faceted;
             (self.taken, narrowest, idle) = (self.taken + 1, narrowest.min(gap), if progress { 0 } else { idle + 1 });
             // After a long first move, a fresh model from the rows costs less than solving this one in vain.
             if self.taken == 1
