@@ -3,6 +3,11 @@
 use shrinkage::faer::Mat;
 use shrinkage::{Binomial, Gaussian, Penalty, Problem};
 
+/// Runs the manual's Rust, from a crate that is not the library.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/rust.md")]
+struct Manual;
+
 /// A design whose columns share one factor, with a response.
 pub struct Data {
     x: Mat<f64>,

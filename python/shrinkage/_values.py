@@ -22,7 +22,7 @@ def require(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
-        raise ImportError(f"this needs {error.name}: install shrinkage with its extra, shrinkage[{extra}]") from error
+        raise ImportError(f"this needs {error.name}: install it, or the extra shrinkage[{extra}]") from error
 
 
 def as_floats(value: Any, name: str) -> Floats:

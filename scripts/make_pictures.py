@@ -1,0 +1,46 @@
+"""Redraws the pictures in docs/images, all but the race's. It needs the examples extra."""
+
+import contextlib
+import re
+import runpy
+import shutil
+import tempfile
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+
+import shrinkage as sh
+
+ROOT = Path(__file__).resolve().parents[1]
+IMAGES = ROOT / "docs" / "images"
+
+
+def penalties() -> None:
+    rng, groups = np.random.default_rng(3), np.arange(40) // 5
+    truth = np.repeat([0, 1, 0, -1, 0, 1, 2, 0], 5)
+    x = rng.normal(size=(100, 40))
+    loss = sh.Gaussian(x @ truth + rng.normal(size=100))
+    shown = [
+        sh.Lasso(0.15),
+        sh.ClusteredLasso(0.02, 0.006),
+        sh.ChainFusedLasso(0.1, 0.4),
+        sh.Slope(0.2),
+        sh.GroupLasso(0.2),
+        sh.SparseGroupLasso(0.2),
+    ]
+    figure, axes = plt.subplots(2, 3, figsize=(12, 6), sharey=True, layout="constrained")
+    for ax, penalty in zip(axes.flat, shown):
+        name = type(penalty).__name__
+        ax.step(range(40), truth, where="mid", color="0.8", linewidth=4, zorder=0)
+        sh.Problem(x, loss, penalty, groups=groups if "Group" in name else None).fit().plot(ax).set(title=name, ylabel="")
+    figure.savefig(IMAGES / "penalties.png", dpi=75)
+
+
+if __name__ == "__main__":
+    penalties()
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        exec(re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[0], {})
+        runpy.run_path(str(ROOT / "examples" / "pricing.py"))["main"](Path())
+        for name in ("bands.png", "pricing.png"):
+            shutil.copy(name, IMAGES)

@@ -1,0 +1,69 @@
+"""The examples and every snippet of the manual run, and what the manual points to exists."""
+
+import inspect
+import re
+import runpy
+import sys
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pytest
+
+import shrinkage as sh
+import shrinkage.sklearn
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    plt.switch_backend("agg")
+    yield
+    plt.close("all")
+
+
+@pytest.mark.filterwarnings("error::shrinkage.GridWarning")
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_snippets_run_and_links_lead_somewhere(page):
+    text, names = page.read_text(encoding="utf-8"), {}
+    for snippet in re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
+        exec(snippet, names)
+    for link in re.findall(r"\]\(([^)#]+)[^)]*\)", text):
+        assert (page.parent / link).exists(), link
+
+
+def study(name, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", [name])
+    runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")
+    assert plt.imread(f"output/{name}.png").std() > 0
+    models = [sh.load(file) for file in sorted(Path("output").glob("*.json"))]
+    assert {model.termination for model in models} == {"converged"}
+    return models, capsys.readouterr().out
+
+
+def test_spectroscopy(monkeypatch, capsys):
+    models, printed = study("spectroscopy", monkeypatch, capsys)
+    assert [type(model.penalty) for model in models] == [sh.ClusteredLasso, sh.ChainFusedLasso]
+    assert max(map(float, re.findall(r"held-out error: ([\d.]+)", printed))) < 3
+
+
+def test_genomics(monkeypatch, capsys):
+    models, _ = study("genomics", monkeypatch, capsys)
+    assert [type(model.penalty) for model in models] == [sh.Slope, sh.SparseGroupLasso]
+    assert all(0 < (model.coefficients != 0).sum() < 200 for model in models)
+
+
+def test_pricing_prints_the_table_in_the_manual(monkeypatch, capsys):
+    _, printed = study("pricing", monkeypatch, capsys)
+    [shown] = re.findall(r"^```text\n(.*?)^```", (ROOT / "docs" / "frames.md").read_text(), re.DOTALL | re.MULTILINE)
+    assert shown in printed
+
+
+@pytest.mark.parametrize("module", [sh, shrinkage.sklearn], ids=lambda module: module.__name__)
+def test_every_public_name_has_a_docstring(module):
+    for public in (getattr(module, name) for name in module.__all__):
+        assert public.__doc__ and not public.__doc__.startswith(f"{public.__name__}("), public
+        for name, member in inspect.getmembers(public, lambda m: inspect.isfunction(m) or inspect.isdatadescriptor(m)):
+            assert name.startswith("_") or member.__doc__, (public, name)
