@@ -9,7 +9,6 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
-
 import shrinkage as sh
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -19,13 +18,14 @@ IMAGES = ROOT / "docs" / "images"
 def penalties() -> None:
     rng, groups = np.random.default_rng(3), np.arange(40) // 5
     truth = np.repeat([0, 1, 0, -1, 0, 1, 2, 0], 5)
-    x = rng.normal(size=(100, 40))
-    loss = sh.Gaussian(x @ truth + rng.normal(size=100))
+    truth[33:35] = 0
+    x = rng.normal(size=(400, 40))
+    loss = sh.Gaussian(x @ truth + rng.normal(size=400))
     shown = [
         sh.Lasso(0.15),
-        sh.ClusteredLasso(0.02, 0.006),
+        sh.ClusteredLasso(0.05, 0.015),
         sh.ChainFusedLasso(0.1, 0.4),
-        sh.Slope(0.2),
+        sh.Slope(0.6, np.linspace(1, 0, 40)),
         sh.GroupLasso(0.2),
         sh.SparseGroupLasso(0.2),
     ]
@@ -33,7 +33,8 @@ def penalties() -> None:
     for ax, penalty in zip(axes.flat, shown):
         name = type(penalty).__name__
         ax.step(range(40), truth, where="mid", color="0.8", linewidth=4, zorder=0)
-        sh.Problem(x, loss, penalty, groups=groups if "Group" in name else None).fit().plot(ax).set(title=name, ylabel="")
+        problem = sh.Problem(x, loss, penalty, groups=groups if "Group" in name else None, normalization="none")
+        problem.fit().plot(ax).set(title=name, ylabel="")
     figure.savefig(IMAGES / "penalties.png", dpi=75)
 
 

@@ -4,15 +4,17 @@ import inspect
 import re
 import runpy
 import sys
+from functools import cached_property
 from pathlib import Path
+from types import FunctionType
 
 import matplotlib.pyplot as plt
 import pytest
-
 import shrinkage as sh
 import shrinkage.sklearn
 
 ROOT = Path(__file__).parents[1]
+DOCUMENTED = FunctionType, property, cached_property
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
@@ -65,5 +67,5 @@ def test_pricing_prints_the_table_in_the_manual(monkeypatch, capsys):
 def test_every_public_name_has_a_docstring(module):
     for public in (getattr(module, name) for name in module.__all__):
         assert public.__doc__ and not public.__doc__.startswith(f"{public.__name__}("), public
-        for name, member in inspect.getmembers(public, lambda m: inspect.isfunction(m) or inspect.isdatadescriptor(m)):
+        for name, member in inspect.getmembers(public, lambda m: isinstance(m, DOCUMENTED)):
             assert name.startswith("_") or member.__doc__, (public, name)

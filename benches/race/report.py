@@ -57,7 +57,9 @@ def main(results: str, chart: str) -> None:
     for count, marker in zip(counts, "o^s"):
         ratios = [race[count].ratio for race in races.values()]
         ax.scatter(ratios, list(races), marker=marker, label=f"{count} thread{'s' * (count > 1)}", zorder=3)
-    ax.scatter([race[counts[0]].target for race in races.values()], list(races), 120, "black", marker="|", label="target")
+    ax.scatter(
+        [race[counts[0]].target for race in races.values()], list(races), 120, "black", marker="|", label="target"
+    )
     ax.set(xscale="log", xlabel="the fastest accurate peer's time over ours", ylim=(len(races), -1))
     ax.grid(color="0.9")
     ax.legend(loc="lower right")

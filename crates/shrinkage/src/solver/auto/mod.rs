@@ -93,8 +93,8 @@ impl<'a> Engine<'a> {
         working.forget_gradient();
         let (tolerance, rounds) = (solver.tolerance, Rounds::new(&mut iterate));
         // Coefficients err by the root of the gap. Where a few more steps cost little, they are worth taking.
-        let cheap = points == 1 || task.storage.costs(&task.features).entries <= 5e4;
-        let aim = if cheap { 1e-4 * tolerance } else { tolerance };
+        let small = task.storage.costs(&task.features).entries <= 5e4;
+        let aim = tolerance * 1e-4f64.powi(i32::from(points == 1) + i32::from(small));
         let search = Search { tolerance, aim, working, screen, rounds, debt: 0.0, gap: 0.0, record: (0.0, 0.0, 0) };
         Ok(Self {
             iterate,
