@@ -23,7 +23,7 @@ def penalties() -> None:
     loss = sh.Gaussian(x @ truth + rng.normal(size=400))
     shown = [
         sh.Lasso(0.15),
-        sh.ClusteredLasso(0.05, 0.015),
+        sh.ClusteredLasso(0.15, 0.012),
         sh.ChainFusedLasso(0.1, 0.4),
         sh.Slope(0.6, np.linspace(1, 0, 40)),
         sh.GroupLasso(0.2),
