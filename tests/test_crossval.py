@@ -166,3 +166,10 @@ def test_a_process_pool_and_a_cluster_give_the_same_scores(storage):
         assert np.array_equal(problem.cross_validate(n_strengths=10, executor=pool).scores, expected)
     with LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None) as cluster, Client(cluster) as client:
         assert np.array_equal(problem.cross_validate(n_strengths=10, executor=client.get_executor()).scores, expected)
+
+
+def test_scikit_learns_scores_are_maximised():
+    problem = standard("lasso", "binomial").problem()
+    named, called = (problem.cross_validate(metric=metric, n_strengths=20) for metric in ("auc", metrics.roc_auc_score))
+    assert (called.metric, called.best_index) == ("roc_auc_score", named.best_index)
+    assert called.mean_scores[called.best_index] == called.mean_scores.max() > called.mean_scores[0]

@@ -5,9 +5,11 @@ import itertools
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import shrinkage as sh
 from cases import portfolio
+from matplotlib.figure import Figure
 from reference import Case
 
 TERMS = sh.Terms({"band": sh.Ordinal()})
@@ -59,6 +61,10 @@ def test_terms_are_the_documented_graph():
     assert fit_on(frame, terms, 600).objective == pytest.approx(case.oracle()[2], rel=1e-8)
 
 
+def arrow(frame):
+    return pa.Table.from_pandas(frame).to_pandas(types_mapper=pd.ArrowDtype)
+
+
 FORMS = {
     "polars": lambda f: pl.DataFrame(f.to_dict("list")),
     "polars categories": lambda f: pl.DataFrame(f.to_dict("list")).cast({"region": pl.Categorical}),
@@ -68,6 +74,7 @@ FORMS = {
     "whole floats": lambda f: f.astype({"band": float}),
     "text numbers": lambda f: f.astype({"band": str}),
     "nullable": lambda f: f.convert_dtypes(),
+    "arrow": lambda f: arrow(f.astype({"region": "category", "band": pd.CategoricalDtype(range(-1, 11), True)})),
     "reordered": lambda f: f[f.columns[::-1]].set_axis(f.index[::-1]),
 }
 
@@ -108,6 +115,7 @@ def test_default_terms_follow_the_types():
     named = {"region": sh.Nominal(), "band": sh.Numeric(), "flag": sh.Nominal(), "grade": sh.Ordinal()}
     fit = fit_on(frame, sh.Terms())
     assert fit.objective == fit_on(frame, sh.Terms(named)).objective
+    assert fit.names == fit_on(arrow(frame), sh.Terms()).names
     assert fit.names[-7:] == ["flag=False", "flag=True", *(f"grade={level}" for level in "zyxwv")]
 
 
@@ -180,3 +188,65 @@ def test_prediction_needs_every_column():
     frame = portfolio(2000)[0]
     with pytest.raises(ValueError, match="lacks the column 'band'"):
         rates(fit_on(frame), frame.drop(columns="band"))
+
+
+@pytest.mark.parametrize(
+    ("trained", "given"),
+    [
+        ([False, True], [0, 1]),
+        ([0, 1], [False, True]),
+        (["01", "1.50"], [1, 1.5]),
+        (np.float32([0.1, 0.7]), [0.1, 0.7]),
+    ],
+)
+def test_a_number_finds_the_level_that_equals_it(trained, given):
+    fit = sh.Problem(pd.DataFrame({"a": trained}), sh.Gaussian([3, 5]), sh.Terms({"a": sh.Nominal()}, None)).fit()
+    assert fit.predict(pd.DataFrame({"a": given})) == pytest.approx([3, 5])
+
+
+def test_levels_that_only_look_alike_are_pointed_out():
+    with pytest.warns(UserWarning, match="'N' and 'N '") as caught:
+        problem = sh.Problem(pd.DataFrame({"a": ["N", "N ", "01", "001"]}), sh.Gaussian([1, 2, 3, 4]), sh.Terms())
+    assert caught[0].filename == __file__
+    with pytest.raises(ValueError, match="level '1' in row 0, but was trained on '001', '01'"):
+        problem.fit().predict(pd.DataFrame({"a": [1]}))
+
+
+@pytest.mark.parametrize("scale", [1, 1e-9, 1e13])
+def test_the_labels_of_bands_are_exact_and_short(scale):
+    values = scale * (5 + np.random.default_rng(0).normal(size=2000))
+    table = fit_on(pd.DataFrame({"a": values}), sh.Terms({"a": sh.Ordinal(bins=8)})).table()[1:]
+    ends = np.array([label[1:-1].split(", ") for label in table.level], float)
+    assert table.weight.tolist() == [((low < values) & (values <= high)).sum() for low, high in ends] == [250] * 8
+    assert all(float(f"{end:.7g}") == end for end in ends.ravel())
+
+
+def test_indexes_in_another_order_are_refused():
+    frame = pd.DataFrame({"a": [1.0, 2, 4, 3], "b": [1.0, 0, 0, 2]})
+    y, lasso = pd.Series([1.0, 2, 3, 5]), sh.Lasso(0.1)
+    problem = sh.Problem(frame, sh.Gaussian(y), lasso)
+    for names, call in {
+        "x and y": lambda: sh.Problem(frame[::-1], sh.Gaussian(y), lasso),
+        "y and weights": lambda: sh.Gaussian(y, weights=y[::-1]),
+        "x and offset": lambda: problem.fit().predict(frame, y[::-1]),
+        "x and folds": lambda: problem.cross_validate(y[::-1] % 2),
+        "groups and the columns of x": lambda: sh.Problem(
+            frame, problem.loss, lasso, groups=pd.Series({"b": 0, "a": 1})
+        ),
+    }.items():
+        with pytest.raises(ValueError, match=f"{names} have the same labels in a different order"):
+            call()
+    unrelated = sh.Problem(frame, sh.Gaussian(y.set_axis([9, 0, 7, 2])), lasso)
+    assert unrelated.fit().objective == problem.fit().objective
+
+
+def test_plots_show_exposure_and_paths_do_not_jump_with_the_base():
+    frame, claims, exposure = portfolio(2000)
+    path = sh.Problem(frame, sh.Poisson(claims, offset=np.log(exposure)), TERMS).fit_path()
+    heights = np.array([bar.get_height() for bar in path[50].plot(Figure().subplots(1, 3))[0].patches])
+    totals = pd.Series(exposure).groupby(frame.region).sum().to_numpy()
+    assert heights / heights.max() == pytest.approx(totals / totals.max())
+    ax = path.plot(Figure().subplots())
+    steps = np.abs(np.diff([line.get_ydata() for line in ax.lines[1:]])).max()
+    assert steps < np.abs(np.diff(path.predict(frame, 0))).max() < np.abs(np.diff(path.coefficients.T)).max()
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == list(frame)

@@ -51,7 +51,7 @@ ARRAYS = {
     "integer": lambda a: a.astype(np.int8),
     "object": lambda a: a.astype(object),
     "list": lambda a: a.tolist(),
-    "pandas": lambda a: pd.DataFrame(a) if a.ndim == 2 else pd.Series(a, index=np.arange(a.size)[::-1]),
+    "pandas": lambda a: pd.DataFrame(a) if a.ndim == 2 else pd.Series(a, index=-np.arange(a.size)),
     "nullable": lambda a: pd.DataFrame(a).astype("Float64"),
     "polars": lambda a: pl.DataFrame(a) if a.ndim == 2 else pl.Series(a),
 }
@@ -181,3 +181,11 @@ def test_penalties_are_immutable_values():
     assert penalty != sh.Lasso(0.1)
     with pytest.raises(AttributeError):
         penalty.lambda1 = 1
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson", "gamma", "tweedie"])
+def test_a_row_of_zero_weight_may_lie_outside_the_domain(family):
+    case = standard("lasso", family)
+    case.weights[:2] = 0
+    outside = case.but(y=np.r_[0, -3, case.y[2:]])
+    assert outside.problem().fit().coefficients == pytest.approx(case.problem().fit().coefficients, abs=1e-12)

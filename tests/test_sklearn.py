@@ -6,6 +6,7 @@ import pytest
 import shrinkage as sh
 from cases import GROUPS, portfolio, standard
 from shrinkage.sklearn import PenalizedClassifier, PenalizedClassifierCV, PenalizedRegressor, PenalizedRegressorCV
+from sklearn import config_context
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import check_estimator
@@ -61,3 +62,11 @@ def test_frames():
     model = PenalizedRegressorCV(sh.Terms(), loss="poisson").fit(frame, pd.Series(claims))
     assert model.feature_names_in_.tolist() == ["region", "band", "noise"]
     assert model.predict(frame[["noise", "band", "region"]]).tolist() == model.fit_.predict_mean(frame).tolist()
+
+
+def test_a_grid_search_can_route_the_offset_to_the_score():
+    case = standard("lasso", "poisson")
+    with config_context(enable_metadata_routing=True):
+        model = PenalizedRegressor(loss="poisson").set_fit_request(offset=True).set_score_request(offset=True)
+        search = GridSearchCV(model, {"penalty__lambda1": [100, 0.05]}).fit(case.x, case.y, offset=case.offset)
+    assert search.best_params_ == {"penalty__lambda1": 0.05}

@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._designs import Blocks, Design, as_design
-from ._frames import Encoding, is_frame
+from ._frames import Encoding
 from ._groups import Partition
 from ._penalties import Penalty
+from ._series import is_frame
 from ._terms import Terms, as_unseen
-from ._values import Floats, as_vector
+from ._values import Floats, as_vector, check_order, indexes
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +50,7 @@ class Context:
     ) -> Floats:
         """The linear predictor, for a vector of coefficients or a matrix of columns by points."""
         if offset is None and self.needs_offset:
-            raise ValueError("offset is needed, since the model was fitted with one: pass zeros to leave it out")
+            raise ValueError("offset is needed, since the model was fitted with one: pass 0 to leave it out")
         design = self._design(x, as_unseen(unseen or getattr(self.penalty, "unseen", "error"), "unseen"))
         if isinstance(design, Blocks) and self.encoding is not None and design.has_unseen:
             eta = design.times(
@@ -59,7 +60,8 @@ class Context:
             eta = design.times(coefficients)
         eta += intercepts
         if offset is not None:
-            offset = as_vector(offset, "offset")
+            check_order(indexes(x=x, offset=offset))
+            offset = as_vector(np.full(len(eta), offset) if np.isscalar(offset) else offset, "offset")
             if offset.size != len(eta):
                 raise ValueError(f"offset has {offset.size} entries, but x has {len(eta)} rows")
             if not (finite := np.isfinite(offset)).all():

@@ -16,7 +16,7 @@ import numpy as np
 from . import _core
 from ._fit import Fit, Saved
 from ._folds import Fold, make_folds
-from ._metrics import Metric, check_metric, score
+from ._metrics import Metric, check_metric, is_maximized, score
 from ._path import Path, warn_unconverged
 from ._penalties import Penalty
 from ._progress import Progress
@@ -46,10 +46,11 @@ class CrossValidation(Saved):
     path : Path
         Fitted on all rows.
     scores : array of shape (folds, points)
-        Lower is better, except for "auc".
+        Lower is better, unless `maximized`.
     fold_weights : array of shape (folds,)
         The total weight of each fold's held-out rows.
     metric : str
+    maximized : bool
     tuned : dict
         The chosen value of the second parameter, if one was tuned.
     candidates : tuple of CrossValidation
@@ -61,6 +62,7 @@ class CrossValidation(Saved):
     fold_weights: Floats
     metric: str
     tuned: dict[str, float]
+    maximized: bool = False
     candidates: tuple[CrossValidation, ...] = ()
 
     @property
@@ -82,7 +84,7 @@ class CrossValidation(Saved):
 
     @property
     def _losses(self) -> Floats:
-        return -self.mean_scores if self.metric == "auc" else self.mean_scores
+        return -self.mean_scores if self.maximized else self.mean_scores
 
     def _strongest_within(self, margin: float) -> int:
         return int(np.argmax(np.where(self._losses <= self._losses.min() + margin, self.strengths, -1)))
@@ -203,7 +205,7 @@ def cross_validate(
     jobs = [None, *range(len(made))]
     study = Study(problem, made, metric, solver, max(threads // len(jobs), 1) if executor is None else 1)
     weights = np.array([problem.loss._row_weights()[fold.test].sum() for fold in made])
-    name = metric if isinstance(metric, str) else str(getattr(metric, "__name__", "score")).replace("auc", "auc()")
+    name = metric if isinstance(metric, str) else str(getattr(metric, "__name__", "score"))
     terminations: list[str] = []
     with closing(Workers(study, executor, threads)) as workers, Progress(progress, 0, "path") as bar:
         done = itertools.count(1)
@@ -212,7 +214,9 @@ def cross_validate(
             bar.total += len(jobs)
             path, *scored = workers.map(_run, [(penalty, strengths, k) for k in jobs], lambda: bar(next(done)))
             terminations.extend([report[0] for report in path.reports] + [end for _, ends in scored for end in ends])
-            return CrossValidation(path, np.array([scores for scores, _ in scored]), weights, name, tuned)
+            return CrossValidation(
+                path, np.array([scores for scores, _ in scored]), weights, name, tuned, is_maximized(metric)
+            )
 
         results = []
         for tuned, penalty in candidates:

@@ -43,6 +43,7 @@ def make_folds(folds: Any, loss: Loss, seed: int | None) -> list[Fold]:
 
 
 def _deal(count: int, loss: Loss, seed: int | None) -> list[Fold]:
+    seed = None if seed is None else as_count(seed, "seed")
     rows = np.random.default_rng(seed).permutation(np.flatnonzero(loss._row_weights()))
     if count > rows.size:
         raise ValueError(f"folds is {count}, but there are only {rows.size} rows of positive weight")

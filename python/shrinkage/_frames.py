@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import numbers
-import sys
+import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,21 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._designs import Blocks, Dense, Design
+from ._series import as_numbers, as_text, column_of, default_term, factorize, in_order, match, wrap
 from ._terms import MOST_NOMINAL_LEVELS, Nominal, Numeric, Ordinal, Term, Unpenalized
-from ._values import Floats, Indices, as_floats
+from ._values import Floats, Indices
 
 MISSING = "(missing)"
-
-
-def is_frame(x: Any) -> bool:
-    modules = (sys.modules.get(name) for name in ("pandas", "polars"))
-    return any(module is not None and isinstance(x, module.DataFrame) for module in modules)
-
-
-def _wrap(frame: Any) -> Any:
-    import narwhals
-
-    return narwhals.from_native(frame, eager_only=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +24,7 @@ class Column:
 
     A factor has `levels`, as text, with None last if values were missing. A binned number also has the `cuts` that
     end all bands but the last. `weights` is the total weight of each level, or of all rows for a plain number.
+    Under a log link with an offset, `exposures` is the same with each row counted ``exp(offset)`` times.
     """
 
     name: Hashable
@@ -42,6 +32,7 @@ class Column:
     levels: tuple[str | None, ...] | None
     cuts: Floats | None
     weights: Floats
+    exposures: Floats | None = None
 
     @property
     def width(self) -> int:
@@ -67,17 +58,17 @@ class Column:
 
     def encode(self, series: Any, unseen: str) -> NDArray[Any]:
         if self.levels is None or self.cuts is not None:
-            values = _numbers(series)
+            values = as_numbers(series)
             return values if self.cuts is None else _narrow(np.searchsorted(self.cuts, values), self.width)
-        codes, found = _factorize(series)
-        places = {level: k for k, level in enumerate(self.levels)}
-        known = np.array([places.get(_text(value), -1) for value in found], np.intp)
+        codes, found = factorize(series)
+        known = match(found, self.levels)
         if unseen == "error" and (known < 0).any():
             k = int(np.argmax(known < 0))
-            what = "a missing value" if found[k] is None else f"the level {_text(found[k])!r}"
+            what = "a missing value" if found[k] is None else f"the level {as_text(found[k])!r}"
+            some = ", ".join([*map(repr, self.labels[:5]), *["..."] * (self.width > 5)])
             raise ValueError(
-                f"column {self.name!r} has {what} in row {np.argmax(codes == k)}, which the training data lacked: "
-                'pass unseen="base" to give it the effect of the base group'
+                f"column {self.name!r} has {what} in row {np.argmax(codes == k)}, but was trained on {some}. "
+                'If the level is really new, unseen="base" gives it the effect of the base group'
             )
         return _narrow(known, self.width)[codes]
 
@@ -86,108 +77,46 @@ def _narrow(codes: Indices, width: int) -> NDArray[Any]:
     return codes.astype(np.int16 if width < 2**15 else np.intp)
 
 
-def _text(value: Any) -> str | None:
-    """The form in which levels are matched, so that 7, 7.0 and "7" are one level."""
-    if isinstance(value, numbers.Number) and not isinstance(value, bool):
-        number: Any = value
-        return str(int(number)) if abs(number) < 2**63 and number == int(number) else str(number)
-    return None if value is None else str(value)
+def _cuts(values: Floats, weights: Floats, bins: int) -> Floats:
+    """The ends of the bands: quantiles, each moved to a rounder number if one lies before the next value."""
+    shares, distinct = np.linspace(0, 1, min(bins, 2 * values.size) + 1)[1:-1], np.unique(values)
+    places = np.unique(np.searchsorted(distinct, np.quantile(values, shares, method="inverted_cdf", weights=weights)))
 
+    def rounded(low: float, high: float) -> float:
+        tries = (float(f"{value:.{digits}g}") for digits in range(4, 18) for value in (low, low / 2 + high / 2))
+        return next(value for value in tries if low <= value < high)
 
-def _factorize(series: Any) -> tuple[Indices, list[Any]]:
-    """Each row's place among the distinct values, which end with None if any is missing."""
-    import narwhals
-
-    if series.implementation.is_pandas_like():
-        codes, distinct = series.to_native().factorize()
-        found = distinct.tolist()
-    else:
-        if series.dtype in (narwhals.Categorical, narwhals.Enum):
-            series = series.cast(narwhals.String)
-        series = series.fill_nan(None) if series.dtype.is_float() else series
-        found = series.drop_nulls().unique(maintain_order=True).to_list()
-        places = (
-            series.replace_strict(found, range(len(found)), default=-1, return_dtype=narwhals.Int64) if found else None
-        )
-        codes = np.full(len(series), -1) if places is None else places.fill_null(-1).to_numpy()
-    if (codes < 0).any():
-        return np.where(codes < 0, len(found), codes), [*found, None]
-    return codes, found
-
-
-def _numbers(series: Any) -> Floats:
-    import narwhals
-
-    name = f"column {series.name!r}"
-    if series.dtype.is_numeric() or series.dtype == narwhals.Boolean:
-        values = as_floats(series.cast(narwhals.Float64).to_numpy(), name)
-    else:
-        items = [np.nan if missing else item for item, missing in zip(series.to_list(), series.is_null().to_list())]
-        values = as_floats(np.array(items, object), name)
-    if not (finite := np.abs(values) <= 1e140).all():
-        row = int(np.argmin(finite))
-        raise ValueError(f"{name} has {'a missing number' if np.isnan(values[row]) else values[row]} in row {row}")
-    return values
-
-
-def _default_term(series: Any) -> Term:
-    import narwhals
-
-    dtype = series.dtype
-    if dtype.is_numeric():
-        return Numeric()
-    if dtype in (narwhals.Categorical, narwhals.Enum):
-        return Ordinal() if narwhals.is_ordered_categorical(series) else Nominal()
-    if dtype in (narwhals.Object, narwhals.Unknown):
-        values = series.drop_nulls().to_list()
-        numeric = values and all(isinstance(value, numbers.Number) and not isinstance(value, bool) for value in values)
-        return Numeric() if numeric else Nominal()
-    if dtype in (narwhals.String, narwhals.Boolean):
-        return Nominal()
-    raise TypeError(f"column {series.name!r} has the type {dtype}: convert it to numbers or text, or drop it")
-
-
-def _order(series: Any, found: list[Any], term: Term) -> list[Any]:
-    """The distinct values that are present, in the order of the categories, of the numbers, or of their text."""
-    import narwhals
-
-    if series.dtype in (narwhals.Categorical, narwhals.Enum) and narwhals.is_ordered_categorical(series):
-        present = set(found)
-        categories = series.dtype.categories if series.dtype == narwhals.Enum else series.cat.get_categories().to_list()
-        return [value for value in categories if value in present]
-    try:
-        return sorted(found, key=lambda value: float(value) if isinstance(value, str) else value)
-    except (TypeError, ValueError):
-        if isinstance(term, Ordinal):
-            raise ValueError(
-                f"column {series.name!r} is Ordinal, but its text has no order: make it an ordered categorical"
-            ) from None
-        return sorted(found, key=str)
+    return np.array([rounded(*distinct[k : k + 2]) for k in places[places < distinct.size - 1]], np.float64)
 
 
 def _learn(series: Any, term: Term, weights: Floats, fused: bool) -> tuple[Column, NDArray[Any]]:
     name, unknown = series.name, np.empty(0)
-    if isinstance(term, Numeric) or (isinstance(term, Unpenalized) and isinstance(_default_term(series), Numeric)):
-        return Column(name, term, None, None, unknown), _numbers(series)
+    if isinstance(term, Numeric) or (isinstance(term, Unpenalized) and isinstance(default_term(series), Numeric)):
+        return Column(name, term, None, None, unknown), as_numbers(series)
     if isinstance(term, Ordinal) and term.bins is not None:
-        values, used = _numbers(series), weights > 0
-        shares = np.linspace(0, 1, min(term.bins, 2 * values.size) + 1)[1:-1]
-        cuts = np.unique(np.quantile(values[used], shares, method="inverted_cdf", weights=weights[used]))
-        cuts = cuts[cuts < values[used].max()]
-        ends = ["-inf", *(f"{cut:.10g}" for cut in cuts), "inf"]
+        values = as_numbers(series)
+        cuts = _cuts(values[weights > 0], weights[weights > 0], term.bins)
+        ends = ["-inf", *map(as_text, cuts.tolist()), "inf"]
         bands = tuple(f"({low}, {high}{')' if high == 'inf' else ']'}" for low, high in zip(ends, ends[1:]))  # noqa: RUF007
         return Column(name, term, bands, cuts, unknown), _narrow(np.searchsorted(cuts, values), len(bands))
-    codes, found = _factorize(series)
+    codes, found = factorize(series)
     present = [value for value in found if value is not None]
     if fused and isinstance(term, Nominal) and len(present) > MOST_NOMINAL_LEVELS:
         raise ValueError(
             f"column {name!r} has {len(present):,} levels, but Nominal compares all pairs and takes at most "
             f"{MOST_NOMINAL_LEVELS:,}: drop it if it is an identifier, pool its rare levels, or make it Grouped()"
         )
-    levels = (*dict.fromkeys(map(_text, _order(series, present, term))), *[None] * (len(found) - len(present)))
-    places = {level: k for k, level in enumerate(levels)}
-    known = np.array([places[_text(value)] for value in found], np.intp)
-    return Column(name, term, levels, None, unknown), _narrow(known, len(levels))[codes]
+    levels = (*dict.fromkeys(map(as_text, in_order(series, present, term))), *[None] * (len(found) - len(present)))
+    _warn_of_padding(name, levels)
+    return Column(name, term, levels, None, unknown), _narrow(match(found, levels), len(levels))[codes]
+
+
+def _warn_of_padding(name: Hashable, levels: Sequence[str | None]) -> None:
+    first: dict[str, str] = {}
+    for level in filter(None, levels):
+        if (twin := first.setdefault(level.strip(), level)) != level:
+            message = f"column {name!r} has the levels {twin!r} and {level!r}: strip its text if they are the same"
+            return warnings.warn(message, stacklevel=6)
 
 
 @dataclass(frozen=True, eq=False)
@@ -199,15 +128,15 @@ class Encoding:
 
     @staticmethod
     def learn(x: Any, terms: Mapping[Any, Term] | None, weights: Floats) -> tuple[Encoding, Design]:
-        frame = _wrap(x)
+        frame = wrap(x)
         if frame.shape[0] != weights.size or not frame.columns:
             raise ValueError(
                 f"y has {weights.size} entries, but x has {frame.shape[0]} rows and {frame.shape[1]} columns"
             )
         for name in (terms or {}).keys() - set(frame.columns):
             raise ValueError(f"terms names the column {name!r}, which x does not have")
-        all_series = [frame.get_column(name) for name in frame.columns]
-        chosen = [(terms or {}).get(series.name) or _default_term(series) for series in all_series]
+        all_series = [column_of(frame, name) for name in frame.columns]
+        chosen = [(terms or {}).get(series.name) or default_term(series) for series in all_series]
         columns, blocks = zip(*(_learn(s, term, weights, terms is not None) for s, term in zip(all_series, chosen)))
         encoding = Encoding(
             tuple(c.weighed(block, weights) for c, block in zip(columns, blocks)), str(frame.implementation)
@@ -239,12 +168,16 @@ class Encoding:
             return self
         return replace(self, columns=tuple(c.weighed(block, weights) for c, block in zip(self.columns, design.blocks)))
 
+    def exposed(self, design: Design, exposures: Floats) -> Encoding:
+        pairs = zip(self.columns, self.reweighed(design, exposures).columns)
+        return replace(self, columns=tuple(replace(column, exposures=other.weights) for column, other in pairs))
+
     def encode(self, x: Any, unseen: str) -> Design:
-        frame = _wrap(x)
+        frame = wrap(x)
         present = set(frame.columns)
         if lacking := [column.name for column in self.columns if column.name not in present]:
             raise ValueError(f"x lacks the column{'s' * (len(lacking) > 1)} {', '.join(map(repr, lacking[:10]))}")
-        return self._assemble([column.encode(frame.get_column(column.name), unseen) for column in self.columns])
+        return self._assemble([column.encode(column_of(frame, column.name), unseen) for column in self.columns])
 
     def _assemble(self, blocks: Sequence[NDArray[Any]]) -> Design:
         return (

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
-from ._values import Floats, Indices, Realigned, as_number, frozen_vector
+from ._values import Floats, Indices, Realigned, as_number, check_order, frozen_vector, indexes
 
 
 class Loss(Realigned):
@@ -43,6 +43,8 @@ class Loss(Realigned):
         self.weights = None if weights is None else frozen_vector(weights, "weights")
         self.offset = None if offset is None else frozen_vector(offset, "offset")
         self.fit_intercept = bool(fit_intercept)
+        self._indexes = indexes(y=y, weights=weights, offset=offset)
+        check_order(self._indexes)
         _core.check_loss(self._spec())
 
     def _spec(self) -> Any:

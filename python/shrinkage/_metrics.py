@@ -20,7 +20,7 @@ def _auc(y: Floats, eta: Floats, weights: Floats) -> float:
     ranks = np.unique(eta, return_inverse=True)[1]
     positive, negative = np.bincount(ranks, weights * y), np.bincount(ranks, weights * (1 - y))
     if not (positive.any() and negative.any()):
-        raise ValueError('metric "auc" needs both classes among the held-out rows: use fewer or stratified folds')
+        raise ValueError('metric "auc" needs both classes among the held-out rows: use fewer folds, each with both')
     return float(positive @ (np.cumsum(negative) - negative / 2) / positive.sum() / negative.sum())
 
 
@@ -41,6 +41,13 @@ def check_metric(metric: Metric, loss: Loss) -> None:
         raise ValueError(f'metric must be "deviance", "mse", "mae", "auc", "error" or a callable, but is {metric!r}')
     elif metric in ("auc", "error") and loss._family != "binomial":
         raise ValueError(f"metric {metric!r} needs the Binomial loss")
+
+
+def is_maximized(metric: Metric) -> bool:
+    """Of scikit-learn's metrics, those where higher is better have names that end in "_score"."""
+    function = getattr(metric, "func", metric)
+    package, name = str(getattr(function, "__module__", "")).partition(".")[0], getattr(function, "__name__", "")
+    return metric == "auc" or (package == "sklearn" and name.endswith("_score"))
 
 
 def _weight_slot(metric: Callable[..., float]) -> str | int | None:

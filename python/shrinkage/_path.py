@@ -23,10 +23,10 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 ADVICE = {
-    "iteration_limit": "raise the limit, or use Auto()",
+    "iteration_limit": "raise the limit of a first-order solver, or else the strength",
     "line_search_failed": "allow more backtracks, or use Auto()",
     "stalled": "rounding prevents a closer fit, so raise the strength or rescale the data",
-    "separated": "the data are separable along unpenalised directions, so no finite optimum exists: add a penalty",
+    "separated": "the classes or zeros are separable by unpenalised columns, so no optimum is finite: penalise those",
 }
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from ._losses import LOG_LINKED
 from ._tables import effects, rated_encoding
+from ._terms import Terms
 from ._values import Floats, Indices, require
 
 if TYPE_CHECKING:
@@ -49,24 +50,31 @@ def _strength_axis(ax: Axes, strengths: Floats) -> None:
 
 def _name_ticks(ax: Axes, labels: list[str]) -> None:
     places = range(0, len(labels), math.ceil(len(labels) / MOST_TICKS))
-    shown = [labels[k] if len(labels[k]) <= 24 else labels[k][:23] + "\N{HORIZONTAL ELLIPSIS}" for k in places]
+    shown = [
+        text if len(text := labels[k]) <= 24 else f"{text[:11]}\N{HORIZONTAL ELLIPSIS}{text[-12:]}" for k in places
+    ]
     crowded = sum(map(len, shown)) + 2 * len(shown) > 45
     ax.set_xticks(places, shown, rotation=90 * crowded, fontsize="small", parse_math=False, usetex=False)
 
 
 def plot_path(path: Path, ax: Axes | None) -> Axes:
     ax, order = _axes(ax), np.argsort(-path.strengths)
-    active, partition = np.unique(path.columns), path.context.partition
+    thetas, partition, encoding = path._dense(path.thetas), path.context.partition, path.context.encoding
     # Lines are coloured by group, or else by their cluster halfway along, so a bundle that splits keeps its colour.
     labels = path[int(order[len(order) // 2])].cluster_labels if partition is None else partition.numbers
+    columns = encoding.split(thetas.T) if encoding is not None and isinstance(path.context.penalty, Terms) else []
+    # A factor's base changes along the path, and would make all its lines jump.
+    for column, part in columns:
+        part -= 0 if column.levels is None else np.average(part, axis=0, weights=column.weights)
+    active = np.flatnonzero(thetas.any(axis=0))
     ax.axhline(0, color=GREY, linewidth=0.8)
-    lines = (
-        ax.plot(path.strengths[order], path._dense(path.thetas)[np.ix_(order, active)], linewidth=1)
-        if active.size
-        else []
-    )
+    lines = ax.plot(path.strengths[order], thetas[np.ix_(order, active)], linewidth=1) if active.size else []
     for line, colour in zip(lines, _colours(labels[active], np.zeros(active.size, bool))):
         line.set_color(colour)
+    if columns and 0 < len(terms := dict(zip(labels[active].tolist(), lines))) <= len(PALETTE):
+        names = [str(columns[k][0].name) for k in terms]
+        for text, name in zip(ax.legend(terms.values(), [""] * len(terms), fontsize="small").get_texts(), names):
+            text.set(text=name, parse_math=False, usetex=False)
     _strength_axis(ax, path.strengths)
     ax.set_ylabel("coefficient on the optimisation scale")
     return ax
@@ -130,7 +138,7 @@ def _plot_terms(fit: Fit, encoding: Encoding, ax: Any) -> Any:
     if numbers:
         panels[-1].axhline(0, color=GREY, linewidth=0.8)
         panels[-1].bar(range(len(numbers)), [theta for _, theta in numbers], width=0.5)
-        panels[-1].set(title="numbers", ylabel="effect on the optimisation scale")
+        panels[-1].set(title="numbers", ylabel="effect on the optimisation scale", xlim=(-1, len(numbers)))
         _name_ticks(panels[-1], [str(column.name) for column, _ in numbers])
     return np.array(panels)
 
@@ -138,13 +146,23 @@ def _plot_terms(fit: Fit, encoding: Encoding, ax: Any) -> Any:
 def _plot_factor(ax: Any, column: Column, values: Floats, groups: Indices, relative: bool) -> None:
     places = np.arange(column.width)
     # The bars fill the bottom quarter of the panel, whatever the scale of the effects.
-    heights = 0.25 * column.weights / column.weights.max()
-    ax.bar(places, heights, transform=ax.get_xaxis_transform(), color="0.85", label="weight")
+    sizes = column.weights if column.exposures is None else column.exposures
+    ax.bar(
+        places, 0.25 * sizes / (sizes.max() or 1), transform=ax.get_xaxis_transform(), color="0.85", label="exposure"
+    )
     ax.axhline(float(relative), color=GREY, linewidth=0.8)
-    ax.scatter(places, values, c=_colours(groups, np.zeros(column.width, bool)), zorder=3)
+    alone = np.bincount(groups)[groups] == 1
+    ax.scatter(places, values, c=["0.3" if colour == GREY else colour for colour in _colours(groups, alone)], zorder=3)
     spread = np.ptp(values) or 0.2
     ax.set(
         ylabel="relativity" if relative else "effect", ylim=(values.min() - 0.55 * spread, values.max() + 0.15 * spread)
+    )
+    ax.set_yticks(
+        [
+            tick
+            for tick in ax.get_yticks()
+            if values.min() - 0.2 * spread <= tick <= ax.get_ylim()[1] and (tick >= 0 or not relative)
+        ]
     )
     ax.set_title(str(column.name), parse_math=False, usetex=False)
     _name_ticks(ax, column.labels)

@@ -17,15 +17,16 @@ from ._context import Context
 from ._crossval import CrossValidation, cross_validate
 from ._designs import as_design
 from ._fit import Fit
-from ._frames import Encoding, is_frame
+from ._frames import Encoding
 from ._groups import GroupSlice, Partition
-from ._losses import Loss
+from ._losses import LOG_LINKED, Loss
 from ._path import Path
 from ._penalties import GroupPenalty, Penalty, as_penalty
 from ._progress import Progress
+from ._series import is_frame
 from ._solvers import AUTO, Solver, as_solver
 from ._terms import Terms
-from ._values import Floats, Spec, as_count, as_number, as_vector, instance
+from ._values import Floats, Spec, as_count, as_number, as_vector, check_order, indexes, instance
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -77,10 +78,18 @@ class Problem:
         if normalization not in ("auto", "none"):
             raise ValueError(f'normalization must be "auto" or "none", but is {normalization!r}')
         encoding, terms = None, penalty.terms if isinstance(penalty, Terms) else None
+        self._indexes = indexes(x=x) | loss._indexes
+        check_order(self._indexes)
+        if named := indexes(groups=groups):
+            check_order(named | indexes(**{"the columns of x": getattr(x, "dtypes", None)}))
         if is_frame(x):
             encoding, self._design = Encoding.learn(x, terms, loss._row_weights())
+            if loss.offset is not None and loss._family in LOG_LINKED:
+                encoding = encoding.exposed(self._design, loss._row_weights() * np.exp(loss.offset.clip(max=300)))
         elif terms is not None:
-            raise TypeError("x must be a pandas or Polars frame when the penalty is Terms")
+            raise TypeError(
+                f"x must be a pandas or Polars frame when the penalty is Terms, but is a {type(x).__name__}"
+            )
         else:
             self._design = as_design(x)
         width, self._normalize = self._design.shape[1], normalization == "auto"
@@ -174,8 +183,9 @@ class Problem:
         folds : int, array, scikit-learn splitter, or list of (train, test) indices
             A count, which is stratified for `Binomial`, or one fold label per row.
         metric : "deviance", "mse", "mae", "auc", "error" or callable
-            A callable takes ``(y, predicted_mean)`` and returns a score where lower is better. It gets the weights as
-            ``sample_weight`` or as a third argument, if it has one.
+            A callable takes ``(y, predicted_mean)`` and returns a score where lower is better, except that
+            scikit-learn's ``*_score`` functions are maximised. It gets the weights as ``sample_weight`` or as a third
+            argument, if it has one.
         seed : int or None
             Shuffles the rows when `folds` is a count.
         executor : concurrent.futures.Executor, optional
@@ -186,6 +196,7 @@ class Problem:
             A second parameter of the penalty and the values to try, such as ``{"alpha": [0.2, 0.8]}``.
             The name "ratio" means `fusion` over `l1`.
         """
+        check_order(self._indexes | indexes(folds=folds))
         grid, threads = _grid(strengths, n_strengths, min_ratio), _threads(n_threads) or _core.default_threads()
         return cross_validate(
             self, folds, metric, seed, executor, grid, tune, as_solver(solver, "solver"), threads, progress
@@ -246,8 +257,8 @@ def _grid(strengths: ArrayLike | None, count: int, min_ratio: float | None) -> S
 def _partition(
     penalty: Penalty, groups: Any, weights: Mapping[Any, float] | None, encoding: Encoding | None, width: int
 ) -> Partition | None:
-    if isinstance(penalty, Terms) and groups is not None:
-        raise ValueError("groups cannot be given with Terms, where each column of the frame is a group")
+    if isinstance(penalty, Terms) and (groups is not None or weights is not None):
+        raise ValueError("groups and group_weights cannot be given with Terms, which takes both from the frame")
     if encoding is not None and groups is None and (penalty._needs_groups or weights is not None):
         groups = [encoding.columns[k].name for k in encoding.owners]
     elif encoding is not None and np.ndim(groups) and len(groups) == len(encoding.columns) != width:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import itertools
 import numbers
 from collections.abc import Callable, Mapping
 from dataclasses import fields
@@ -68,6 +69,26 @@ def frozen_vector(value: Any, name: str) -> Floats:
     array = as_vector(value, name).copy()
     array.flags.writeable = False
     return array
+
+
+def indexes(**arguments: Any) -> dict[str, Any]:
+    """The index of each argument that is a pandas object."""
+    found = {name: getattr(value, "index", None) for name, value in arguments.items()}
+    return {name: index for name, index in found.items() if hasattr(index, "equals")}
+
+
+def check_order(labels: Mapping[str, Any]) -> None:
+    """Entries pair up by position, which is in doubt when two pandas indexes hold the same labels in another order."""
+    for (a, first), (b, second) in itertools.combinations(labels.items(), 2):
+        if (
+            len(first) == len(second)
+            and not first.equals(second)
+            and first.symmetric_difference(second, sort=False).empty
+        ):
+            raise ValueError(
+                f"{a} and {b} have the same labels in a different order: reindex one of them to pair them by label, "
+                "or drop a Series' index with .to_numpy() to pair them by position"
+            )
 
 
 def as_number(value: Any, name: str) -> float:

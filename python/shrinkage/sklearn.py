@@ -9,15 +9,16 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from ._fit import Fit
-from ._frames import is_frame
 from ._losses import LOG_LINKED, LOSSES, Binomial, Loss, Tweedie
 from ._penalties import Lasso, Penalty
 from ._problem import Problem
+from ._series import is_frame
 from ._solvers import AUTO, Solver
 from ._values import Floats, Value, require
 
 require("sklearn", "sklearn")
 
+from sklearn import metrics  # noqa: E402
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin  # noqa: E402
 from sklearn.utils import multiclass, validation  # noqa: E402
 
@@ -158,6 +159,10 @@ class PenalizedRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         rows = self._rows(X)
         return self.fit_.predict_mean(rows, offset, unseen=self.unseen)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+        """The coefficient of determination."""
+        return float(metrics.r2_score(y, self.predict(X, offset), sample_weight=sample_weight))
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.positive_only = self._family() in LOG_LINKED
@@ -206,6 +211,10 @@ class PenalizedClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         """The more probable class."""
         second = self.decision_function(X, offset) > 0
         return self.classes_[second.astype(int)]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+        """The accuracy."""
+        return float(metrics.accuracy_score(y, self.predict(X, offset), sample_weight=sample_weight))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -43,6 +43,10 @@ impl Error {
     pub fn invalid(argument: &'static str, problem: impl Into<String>) -> Self {
         Self::Invalid { argument, problem: problem.into() }
     }
+
+    pub(crate) fn entry(argument: &'static str, rule: &str, index: usize, value: f64) -> Self {
+        Self::invalid(argument, format!("must be {rule}, but {argument}[{index}] is {value:?}"))
+    }
 }
 
 pub(crate) fn check_length(argument: &'static str, found: usize, expected: usize) -> Result<()> {
@@ -59,10 +63,7 @@ pub(crate) fn check_each(
     rule: &str,
     holds: impl Fn(f64) -> bool,
 ) -> Result<()> {
-    match values.iter().position(|&value| !holds(value)) {
-        None => Ok(()),
-        Some(i) => Err(Error::invalid(argument, format!("must be {rule}, but {argument}[{i}] is {:?}", values[i]))),
-    }
+    values.iter().position(|&value| !holds(value)).map_or(Ok(()), |i| Err(Error::entry(argument, rule, i, values[i])))
 }
 
 pub(crate) fn check_strength(argument: &'static str, value: f64) -> Result<()> {

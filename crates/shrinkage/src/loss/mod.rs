@@ -171,7 +171,6 @@ impl<F: Family> Loss for Response<'_, F> {
             return Err(Error::invalid("y", "is empty"));
         }
         check_each("y", y, "finite and below 1e140 in size", moderate)?;
-        check_each("y", y, F::DOMAIN, |y| self.family.accepts(y))?;
         if let Some(offset) = offset {
             check_length("offset", offset.len(), y.len())?;
             check_each("offset", offset, "finite and below 1e140 in size", moderate)?;
@@ -183,7 +182,9 @@ impl<F: Family> Loss for Response<'_, F> {
                 return Err(Error::invalid("weights", "are all zero: at least one weight must be positive"));
             }
         }
-        Ok(())
+        // A row that does not count may lie outside the domain, as does the mean size of no claims.
+        let bad = |&i: &usize| !self.family.accepts(y[i]) && weights.is_none_or(|weights| weights[i] > 0.0);
+        (0..y.len()).find(bad).map_or(Ok(()), |i| Err(Error::entry("y", F::DOMAIN, i, y[i])))
     }
 
     fn link(&self, mean: f64) -> f64 {

@@ -80,6 +80,12 @@ impl Adaptive {
 }
 
 impl Scope<'_> {
+    /// The factor for weights that stand beside those that `flavor` adapts. It gives them the same units, so that the
+    /// balance of the two does not depend on the response's.
+    pub fn plain_factor(&self, flavor: Option<&Adaptive>) -> f64 {
+        flavor.zip(self.pilot()).map_or(1.0, |(flavor, (pilot, _))| pilot.unit.powf(-flavor.expon).min(1e140))
+    }
+
     /// The factor by which `flavor` multiplies the weight of the coefficients `range`.
     pub fn group_factor(&self, flavor: Option<&Adaptive>, range: Range<usize>) -> f64 {
         flavor.zip(self.pilot()).map_or(1.0, |(flavor, (pilot, start))| {

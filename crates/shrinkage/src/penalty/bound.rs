@@ -21,7 +21,7 @@ pub struct Bound {
     operator: Arc<dyn Operator>,
     strength: Strength,
     theta: Vec<f64>,
-    work: Workspace,
+    work: Workspace<'static>,
 }
 
 impl Bound {

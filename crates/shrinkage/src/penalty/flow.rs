@@ -3,12 +3,15 @@
 use std::ops::Range;
 
 use super::fused::Network;
+use crate::linalg::Runtime;
 
 const UNREACHED: u32 = u32::MAX;
 
 /// The state of a flow, and a partition of the nodes that it does not cross.
 #[derive(Default)]
-pub(super) struct Flow {
+pub(super) struct Flow<'a> {
+    /// Once it has stopped, large cuts give up.
+    pub(super) runtime: Option<&'a Runtime<'a>>,
     /// For each edge, how much more can go from its first node to its second, and back.
     room: Vec<[f64; 2]>,
     /// The nodes, with each set contiguous.
@@ -24,7 +27,7 @@ pub(super) struct Flow {
     pub(super) spare: Vec<f64>,
 }
 
-impl Flow {
+impl Flow<'_> {
     /// No capacity, and all nodes in one pending set.
     pub(super) fn reset(&mut self, network: &Network, size: usize) {
         self.room.clear();
@@ -132,6 +135,9 @@ impl Flow {
     ) -> usize {
         let label = set.start as u32;
         loop {
+            if set.len() > 100 && self.runtime.is_some_and(Runtime::stopped) {
+                return 0;
+            }
             set.clone().for_each(|at| self.levels[self.order[at] as usize] = UNREACHED);
             self.queue.clear();
             for at in set.clone() {

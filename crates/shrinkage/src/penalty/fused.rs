@@ -47,9 +47,9 @@ impl Network {
 }
 
 #[derive(Default)]
-pub(super) struct Scratch {
+pub(super) struct Scratch<'a> {
     pub(super) chain: chain::Scratch,
-    pub(super) flow: flow::Flow,
+    pub(super) flow: flow::Flow<'a>,
     capacities: Vec<f64>,
 }
 

@@ -57,7 +57,7 @@ impl Penalty for GraphFusedLasso {
             let (i, j, weight) = (places[i]?, places[j]?, self.weights.as_ref().map_or(1.0, |weights| weights[e]));
             (starts[i] == starts[j]).then(|| (i, j, self.fusion * weight * scope.edge_factor(self.flavor(), i, j)))
         });
-        Ok(Fused::<Graph>::build(vec![self.l1; scope.size()], edges))
+        Ok(Fused::<Graph>::build(vec![self.l1 * scope.plain_factor(self.flavor()); scope.size()], edges))
     }
 }
 

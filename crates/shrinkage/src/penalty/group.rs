@@ -27,7 +27,7 @@ impl Mix {
         let weigh = |(range, weight): (std::ops::Range<usize>, f64)| {
             (range.clone(), norms * weight * scope.group_factor(self.flavor.as_ref(), range))
         };
-        Ok(Shrink::grouped(vec![l1; scope.size()], groups.map(weigh), ridge))
+        Ok(Shrink::grouped(vec![l1 * scope.plain_factor(self.flavor.as_ref()); scope.size()], groups.map(weigh), ridge))
     }
 
     /// `alpha * sum w_j abs(b_j) + (1 - alpha) / 2 * norm(b)^2`.

@@ -39,7 +39,7 @@ pub use slope::Slope;
 pub use sum::PerGroup;
 
 use crate::error::Result;
-use crate::linalg::Spectrum;
+use crate::linalg::{Runtime, Spectrum};
 
 /// The strength `lambda1` of a penalty. A number converts to it, and `None` means no penalty.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -191,14 +191,23 @@ pub trait Sweep {
 
 /// Scratch space that operators reuse, so that warm calls allocate nothing.
 #[derive(Default)]
-pub struct Workspace {
+pub struct Workspace<'a> {
     /// For any use within one call.
     pub entries: Vec<Entry>,
     /// For any use within one call.
     pub values: Vec<f64>,
     pools: Vec<ordered::Pool>,
     spare: Vec<f64>,
-    network: fused::Scratch,
+    network: fused::Scratch<'a>,
+}
+
+impl<'a> Workspace<'a> {
+    /// Long calls return early, with garbage, once `runtime` has stopped.
+    pub(crate) fn under(runtime: &'a Runtime<'a>) -> Self {
+        let mut work = Self::default();
+        work.network.flow.runtime = Some(runtime);
+        work
+    }
 }
 
 /// Which coefficients are tied: `theta[j] == signs[j] * values[labels[j]]`, exactly.

@@ -166,7 +166,7 @@ impl Factor {
             if merges == 0 {
                 // Clusters that have just split start an infinitesimal way down the steepest descent, which decides
                 // the order in which any of them merge again, and so guarantees progress.
-                let scale = 1e-40 * largest(&solved) / largest(&moved).max(f64::MIN_POSITIVE);
+                let scale = 1e-140 * largest(&solved) / largest(&moved).max(f64::MIN_POSITIVE);
                 moved.iter_mut().filter(|lead| **lead != 0.0).for_each(|lead| *lead *= scale);
             }
             let (mut length, mut hit) = (1.0, None);

@@ -37,7 +37,7 @@ pub(super) struct Iterate<'a> {
     /// Positive.
     pub(super) strength: f64,
     pub(super) theta: Vec<f64>,
-    pub(super) work: Workspace,
+    pub(super) work: Workspace<'a>,
     pub(super) counters: Counters,
     /// `None` for a quadratic loss, which is its own model.
     pub(super) predictor: Option<Predictor>,
@@ -118,7 +118,7 @@ impl<'a> Iterate<'a> {
                 model.loss(&theta) + f64::EPSILON * task.first_intercept.powi(2)
             }
         };
-        let (penalty, work, counters) = (task.penalty.clone(), Workspace::default(), Counters::default());
+        let (penalty, work, counters) = (task.penalty.clone(), Workspace::under(task.runtime), Counters::default());
         Self {
             model,
             penalty,

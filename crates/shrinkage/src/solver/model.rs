@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::Task;
 use crate::design::{Aggregates, Costs, Feature, recentre};
 use crate::error::{Error, Result};
-use crate::linalg::{Table, add_columns, dot, sum, sum_blocks, update, update_with, vectorised};
+use crate::linalg::{Table, add_columns, add_scaled, dot, sum, sum_blocks, update, update_with, vectorised};
 use crate::penalty::Face;
 
 /// A quadratic in some of the coefficients, with the intercept eliminated.
@@ -184,6 +184,18 @@ impl<'a> Model<'a> {
     pub(super) fn correlate(&mut self, theta: &[f64]) {
         self.read_rows(theta);
         self.task.storage.correlate(&self.features, &self.residual, &mut self.gradient, self.task.runtime);
+    }
+
+    /// Moves the residual and the gradient as if the coefficients had changed by `delta`, provided that the fitted
+    /// values then move by no more than their rounding at `theta`. The rows must be current.
+    pub(super) fn nudge(&mut self, theta: &[f64], delta: &[f64]) {
+        let mut image = vec![0.0; self.weights.len()];
+        self.task.storage.multiply(&self.features, delta, &mut image, self.task.runtime);
+        update(&mut image, &self.weights, |image, weight| weight * image);
+        if half_squares(&image, &self.weights).sqrt() <= 1e-13 * self.magnitude(theta) {
+            add_scaled(&mut self.residual, 1.0, &image);
+            self.correlate(theta);
+        }
     }
 
     /// Notes that the coefficients have moved away from where the rows were read.

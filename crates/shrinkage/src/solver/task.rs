@@ -40,16 +40,14 @@ impl<'a> Task<'a> {
                 first_intercept = mean(&weights, |i| y[i] - offset_at(i));
             }
             null_residual.extend((0..y.len()).map(|i| weights[i] * (first_intercept - (y[i] - offset_at(i)))));
-        } else {
+        } else if intercept {
             let mean = mean(&weights, |i| y[i]);
             if !loss.link(mean).is_finite() {
                 let problem =
                     format!("is {mean} in every row of positive weight: a single class or all zeros has no finite fit");
                 return Err(Error::invalid("y", problem));
             }
-            if intercept {
-                first_intercept = loss.link(mean) - offset.map_or(0.0, |offset| dot(&weights, offset));
-            }
+            first_intercept = loss.link(mean) - offset.map_or(0.0, |offset| dot(&weights, offset));
         }
         Ok(Self { storage, runtime, loss, penalty, features, weights, intercept, first_intercept, null_residual })
     }

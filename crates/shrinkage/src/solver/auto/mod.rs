@@ -150,7 +150,7 @@ impl Session for Engine<'_> {
         let task = self.iterate.model.task;
         self.iterate.counters = Counters::default();
         let is_null = strength >= self.lambda_max * (1.0 - 1e-13) && !task.penalty.traits().unbounded;
-        let (mut termination, duality_gap) = if strength == 0.0 {
+        let (mut termination, mut duality_gap) = if strength == 0.0 {
             self.search.working.release(&mut self.iterate)?;
             self.null = NullFit::run(&mut self.iterate, Newton::default())?;
             (self.null.termination, self.null.gap)
@@ -166,14 +166,16 @@ impl Session for Engine<'_> {
             }
             (self.descend(strength, self.aim)?, self.search.gap)
         };
-        if self.null.termination == Termination::Separated {
-            termination = Termination::Separated;
-        }
         let iterate = &mut self.iterate;
         let loss = iterate.loss();
+        let objective = loss + iterate.penalty_value();
+        if self.null.termination == Termination::Separated {
+            // Toward an optimum at infinity, rounding in the dual point can hide any part of the gap.
+            (termination, duality_gap) = (Termination::Separated, objective);
+        }
         let report = Report {
             termination,
-            objective: loss + iterate.penalty_value(),
+            objective,
             loss,
             duality_gap,
             degrees_of_freedom: self.freedom.of(iterate)?,

@@ -101,6 +101,9 @@ impl Rounds {
             let (wanted, mut gap) = (self.caution * aim * (loss + value) + 0.5 * iterate.rounding, loss + value);
             if self.taken > 0 {
                 self.orthogonal = self.free.minimise(iterate)?;
+                if idle >= 2 && self.orthogonal && self.traits.faceted {
+                    self.refine(iterate)?;
+                }
                 let dual = iterate.dual(value, &self.free);
                 gap = (1.0 - dual.scale).powi(2) * loss + dual.slack;
                 // However small the gap, a pattern that is plainly wrong gets one chance to split.
@@ -173,6 +176,20 @@ impl Rounds {
         self.newton.disappoint(retreats);
         self.overshot = splitting && retreats > 0;
         Ok(step.map(|step| fall + step.0))
+    }
+
+    /// Large coefficients on collinear columns are too coarse in their last digit to zero the slopes on their face, and
+    /// the gap is of first order in those. The dual point need not be their residual, so it takes the step that they
+    /// cannot.
+    fn refine(&mut self, iterate: &mut Iterate) -> Result<()> {
+        self.find_face(iterate, false);
+        iterate.model.correlate(&iterate.theta);
+        let step = self.newton.solve_exactly(&iterate.model, &self.face, &slopes(iterate, &self.face))?;
+        let mut delta = vec![0.0; iterate.theta.len()];
+        self.face.expand(&step, &mut delta);
+        iterate.model.nudge(&iterate.theta, &delta);
+        self.orthogonal = self.free.minimise(iterate)?;
+        Ok(())
     }
 
     fn find_face(&mut self, Iterate { model, penalty, strength, theta, work, .. }: &mut Iterate, splitting: bool) {
