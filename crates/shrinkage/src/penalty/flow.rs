@@ -1,5 +1,6 @@
-//! Maximum flows within sets of nodes, by Dinic's method, each starting from the flow that is already there.
+//! Maximum flows within sets of nodes, by pushing and relabelling, each starting from the flow that is already there.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 
 use super::fused::Network;
@@ -19,10 +20,10 @@ pub(super) struct Flow<'a> {
     /// For each node, where its set starts in `order`.
     sets: Vec<u32>,
     pending: Vec<Range<usize>>,
-    /// Each node's distance from the sources.
+    /// Each node's distance from the deficits, or after a cut from the excess.
     levels: Vec<u32>,
-    /// How many of each node's arcs lead nowhere in this phase.
-    spent: Vec<u32>,
+    /// The nodes with an excess to push, in turn.
+    active: VecDeque<u32>,
     queue: Vec<u32>,
     pub(super) spare: Vec<f64>,
 }
@@ -34,7 +35,7 @@ impl Flow<'_> {
         self.room.resize(network.edges.len(), [0.0; 2]);
         self.order.clear();
         self.order.extend(0..size as u32);
-        for list in [&mut self.sets, &mut self.levels, &mut self.spent] {
+        for list in [&mut self.sets, &mut self.levels] {
             list.clear();
             list.resize(size, 0);
         }
@@ -77,7 +78,7 @@ impl Flow<'_> {
             for at in set.clone() {
                 let start = self.queue.len();
                 self.visit(self.order[at], 0);
-                self.search(network, start, label, |room, _| room[0] + room[1] > 0.0, |_| false);
+                self.search(network, start, label, |room, _| room[0] + room[1] > 0.0);
                 self.pending
                     .extend((self.queue.len() > start).then(|| set.start + start..set.start + self.queue.len()));
             }
@@ -93,24 +94,14 @@ impl Flow<'_> {
 
     fn visit(&mut self, node: u32, level: u32) {
         if self.levels[node as usize] == UNREACHED {
-            (self.levels[node as usize], self.spent[node as usize]) = (level, 0);
+            self.levels[node as usize] = level;
             self.queue.push(node);
         }
     }
 
-    /// Breadth-first search within the set `label` from the queue's entries from `next` on, along arcs that are
-    /// `open`. Returns whether it met a `goal`.
-    fn search(
-        &mut self,
-        network: &Network,
-        mut next: usize,
-        label: u32,
-        open: impl Fn([f64; 2], usize) -> bool,
-        goal: impl Fn(usize) -> bool,
-    ) -> bool {
-        let mut found = false;
+    /// Breadth-first search within the set `label` from the queue's entries from `next` on, along arcs that are `open`.
+    fn search(&mut self, network: &Network, mut next: usize, label: u32, open: impl Fn([f64; 2], usize) -> bool) {
         while let Some(&node) = self.queue.get(next) {
-            found |= goal(node as usize);
             for &(other, edge) in network.arcs(node as usize) {
                 let fresh = self.levels[other as usize] == UNREACHED && self.sets[other as usize] == label;
                 if fresh && open(self.room[edge as usize], usize::from(other < node)) {
@@ -119,7 +110,23 @@ impl Flow<'_> {
             }
             next += 1;
         }
-        found
+    }
+
+    /// Levels the nodes of `set` by their distance from those that are `roots`, and leaves the reached in the queue.
+    fn spread(
+        &mut self,
+        network: &Network,
+        set: Range<usize>,
+        roots: impl Fn(usize) -> bool,
+        open: impl Fn([f64; 2], usize) -> bool,
+    ) {
+        self.queue.clear();
+        for &node in &self.order[set.clone()] {
+            let root = roots(node as usize);
+            self.levels[node as usize] = if root { 0 } else { UNREACHED };
+            self.queue.extend(root.then_some(node));
+        }
+        self.search(network, 0, set.start as u32, open);
     }
 
     /// Moves as much as the edges allow from the nodes of `set` whose `amounts` exceed `level` to those below it.
@@ -133,73 +140,51 @@ impl Flow<'_> {
         level: f64,
         noise: f64,
     ) -> usize {
-        let label = set.start as u32;
+        let full = level + noise;
         loop {
             if set.len() > 100 && self.runtime.is_some_and(Runtime::stopped) {
                 return 0;
             }
-            set.clone().for_each(|at| self.levels[self.order[at] as usize] = UNREACHED);
-            self.queue.clear();
-            for at in set.clone() {
-                if amounts[self.order[at] as usize] > level + noise {
-                    self.visit(self.order[at], 0);
-                }
-            }
-            let sources = self.queue.len();
-            if !self.search(network, 0, label, |room, way| room[way] > 0.0, |node| amounts[node] < level) {
+            self.spread(network, set.clone(), |node| amounts[node] < level, |room, way| room[1 - way] > 0.0);
+            self.active.clear();
+            self.active.extend(self.queue.iter().rev().filter(|&&node| amounts[node as usize] > full));
+            if self.active.is_empty() {
                 break;
             }
-            for source in 0..sources {
-                self.queue.truncate(sources);
-                self.drain(network, self.queue[source], label, amounts, level, noise);
+            // Levels go stale as the deficits fill, so they are measured again after about as much work.
+            for _ in 0..self.queue.len() {
+                let Some(node) = self.active.pop_front() else { break };
+                self.discharge(network, node, set.start as u32, amounts, [level, full]);
             }
         }
-        let reached = self.queue.len();
+        self.spread(network, set.clone(), |node| amounts[node] > full, |room, way| room[way] > 0.0);
         self.order[set].sort_unstable_by_key(|&node| self.levels[node as usize] == UNREACHED);
-        reached
+        self.queue.len()
     }
 
-    /// Sends the excess of `source` along shortest paths. The path so far is the tail of the queue, and each node on
-    /// it leaves by its first arc that is not spent.
-    fn drain(&mut self, network: &Network, source: u32, label: u32, amounts: &mut [f64], level: f64, noise: f64) {
-        let (base, mut node) = (self.queue.len(), source as usize);
-        while amounts[source as usize] > level + noise {
-            let arc = |flow: &Self, node: u32| {
-                let (other, edge) = network.arcs(node as usize)[flow.spent[node as usize] as usize];
-                (edge as usize, usize::from(other < node))
-            };
-            if amounts[node] < level {
-                let (excess, deficit) = (amounts[source as usize] - level, level - amounts[node]);
-                let rooms =
-                    self.queue[base..].iter().map(|&node| arc(self, node)).map(|(edge, way)| self.room[edge][way]);
-                let sent = rooms.fold(excess.min(deficit), f64::min);
-                for at in base..self.queue.len() {
-                    let (edge, way) = arc(self, self.queue[at]);
-                    self.room[edge][way] -= sent;
-                    self.room[edge][1 - way] += sent;
-                }
-                amounts[node] = if sent == deficit { level } else { amounts[node] + sent };
-                amounts[source as usize] = if sent == excess { level } else { amounts[source as usize] - sent };
-                self.queue.truncate(base);
-                node = source as usize;
+    /// Pushes the excess of `node` to lower neighbours. If some remains, lifts it above the lowest that has room.
+    fn discharge(&mut self, network: &Network, node: u32, label: u32, amounts: &mut [f64], [level, full]: [f64; 2]) {
+        let (height, mut lowest) = (self.levels[node as usize], UNREACHED);
+        let mut excess = std::mem::replace(&mut amounts[node as usize], level) - level;
+        for &(other, edge) in network.arcs(node as usize) {
+            let (room, way) = (&mut self.room[edge as usize], usize::from(other < node));
+            if !(room[way] > 0.0) || self.sets[other as usize] != label {
                 continue;
             }
-            let arcs = &network.arcs(node)[self.spent[node] as usize..];
-            let onward = arcs.iter().position(|&(other, edge)| {
-                self.levels[other as usize] == self.levels[node] + 1
-                    && self.sets[other as usize] == label
-                    && self.room[edge as usize][usize::from((other as usize) < node)] > 0.0
-            });
-            self.spent[node] += onward.unwrap_or(arcs.len()) as u32;
-            if let Some(onward) = onward {
-                self.queue.push(node as u32);
-                node = arcs[onward].0 as usize;
-            } else if self.queue.len() > base {
-                node = self.queue.pop().expect("the path is not empty") as usize;
-                self.spent[node] += 1;
-            } else {
+            if self.levels[other as usize] >= height {
+                lowest = lowest.min(self.levels[other as usize]);
+                continue;
+            }
+            let (sent, before) = (excess.min(room[way]), amounts[other as usize]);
+            (room[way], room[1 - way], excess) = (room[way] - sent, room[1 - way] + sent, excess - sent);
+            amounts[other as usize] += sent;
+            self.active.extend((before <= full && amounts[other as usize] > full).then_some(other));
+            if excess == 0.0 {
                 return;
             }
         }
+        amounts[node as usize] += excess;
+        self.levels[node as usize] = lowest.saturating_add(1);
+        self.active.extend((lowest != UNREACHED && amounts[node as usize] > full).then_some(node));
     }
 }
