@@ -9,7 +9,9 @@ use faer::{Mat, MatRef};
 
 use super::{Aggregates, Column, Costs, Feature, LARGEST_ENTRY, Matrix, Storage};
 use crate::error::{Error, Result, check_memory};
-use crate::linalg::{self, Runtime, Table, add_columns, dot_columns, row_dot, update, update_with, vectorised};
+use crate::linalg::{
+    self, Runtime, Table, add_columns, dot_columns, quartered, row_dots, update, update_with, vectorised,
+};
 
 impl Matrix for MatRef<'_, f64> {
     fn storage(&self) -> Result<Box<dyn Storage + '_>> {
@@ -268,8 +270,12 @@ impl Storage for Dense<'_> {
         let mut scaled = vec![0.0; span.len()];
         active().for_each(|(feature, theta)| scaled[feature.index - span.start] = feature.factor * theta);
         runtime.split(out, 0.2 * (out.len() * span.len()) as f64, |start, out| {
-            for i in blocks(0..out.len(), STRIDE / span.len(), runtime).flatten() {
-                out[i] = row_dot(&self.line(start + i)[span.clone()], &centres, &scaled);
+            for rows in blocks(0..out.len(), STRIDE / span.len(), runtime) {
+                let quarter = rows.len().div_ceil(4);
+                for four in (0..quarter).map(|k| quartered(rows.start + k, quarter).map(|i| i.min(rows.end - 1))) {
+                    let products = row_dots(four.map(|i| &self.line(start + i)[span.clone()]), &centres, &scaled);
+                    four.into_iter().zip(products).for_each(|(i, product)| out[i] = product);
+                }
             }
         });
     }
@@ -285,15 +291,8 @@ impl Storage for Dense<'_> {
         } else {
             let sums = self.sum_rows::<1>(features, runtime, |rows, span, centres, sums| {
                 let row = |i: usize| (&self.line(i)[span.clone()], v[i]);
-                // Rows a quarter apart make four long streams, which prefetch far better than four neighbours.
                 let quarter = rows.len() / 4;
-                for i in rows.start..rows.start + quarter {
-                    linalg::add_rows(
-                        [row(i), row(i + quarter), row(i + 2 * quarter), row(i + 3 * quarter)],
-                        centres,
-                        sums,
-                    );
-                }
+                (0..quarter).for_each(|k| linalg::add_rows(quartered(rows.start + k, quarter).map(row), centres, sums));
                 for (x, v) in (rows.start + 4 * quarter..rows.end).map(row) {
                     update_with(sums, x, centres, move |sum, x, centre| sum + v * (x - centre));
                 }

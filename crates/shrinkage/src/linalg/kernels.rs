@@ -93,8 +93,10 @@ pub(crate) fn largest_product_with<'a, S: Simd>(simd: S, v: &'a [f64], weights: 
     simd.reduce_max_f64s(simd.max_f64s(simd.max_f64s(a, b), simd.max_f64s(c, d)))
 }
 
+/// `max abs(v)`. Magnitudes are in the order of their bits, and integers can be compared side by side.
+#[rustfmt::skip]
 pub(crate) fn largest(v: &[f64]) -> f64 {
-    v.iter().fold(0.0, |most, v| most.max(v.abs()))
+    f64::from_bits(vectorised(#[inline(always)] || v.iter().fold(0, |most, v| most.max(v.abs().to_bits() as i64))) as u64)
 }
 
 /// `sum term(i)` over `0..len`, with the terms of a block computed side by side.
@@ -181,14 +183,23 @@ pub(crate) fn add_columns<'a>(columns: impl Iterator<Item = (&'a [f64], f64, f64
     }
 }
 
+/// The `k`-th line of each quarter. Reading these together makes four long streams through memory, which prefetch far
+/// better than four neighbours do.
+#[inline(always)]
+pub(crate) fn quartered(k: usize, quarter: usize) -> [usize; 4] {
+    [k, k + quarter, k + 2 * quarter, k + 3 * quarter]
+}
+
 /// `out[j] = sum (column - centre) * v` for `(column, centre) = columns(j)`, four columns to a pass over `v`.
 pub(crate) fn dot_columns<'a>(columns: impl Fn(usize) -> (&'a [f64], f64), v: &[f64], out: &mut [f64]) {
-    let (fours, rest) = out.as_chunks_mut::<4>();
-    for (k, out) in fours.iter_mut().enumerate() {
-        *out = four_dots(&[columns(4 * k), columns(4 * k + 1), columns(4 * k + 2), columns(4 * k + 3)], v);
+    let quarter = out.len() / 4;
+    for k in 0..quarter {
+        let places = quartered(k, quarter);
+        let products = four_dots(&places.map(&columns), v);
+        places.into_iter().zip(products).for_each(|(j, product)| out[j] = product);
     }
-    for (k, out) in rest.iter_mut().enumerate() {
-        let (column, centre) = columns(4 * fours.len() + k);
+    for (j, out) in out.iter_mut().enumerate().skip(4 * quarter) {
+        let (column, centre) = columns(j);
         *out = centred_dot(column, centre, v);
     }
 }
@@ -227,17 +238,26 @@ pub(super) fn four_dots_with<'a, S: Simd, const CENTRED: bool>(
     out
 }
 
-/// `sum (x - centres) * v`, for a row of a row-major matrix.
-#[pulp::with_simd(row_dot = Arch::new())]
+/// `sum (row - centres) * v`, for four rows of a row-major matrix.
+#[pulp::with_simd(row_dots = Arch::new())]
 #[inline(always)]
-pub(crate) fn row_dot_with<'a, S: Simd>(simd: S, x: &'a [f64], centres: &'a [f64], v: &'a [f64]) -> f64 {
-    let ((x, x_tail), (c, c_tail), (v, v_tail)) = (S::as_simd_f64s(x), S::as_simd_f64s(centres), S::as_simd_f64s(v));
-    let tail = simd.sub_f64s(simd.partial_load_f64s(x_tail), simd.partial_load_f64s(c_tail));
-    let mut sum = simd.mul_f64s(tail, simd.partial_load_f64s(v_tail));
-    for ((&x, &c), &v) in x.iter().zip(c).zip(v) {
-        sum = simd.mul_add_e_f64s(simd.sub_f64s(x, c), v, sum);
+pub(crate) fn row_dots_with<'a, S: Simd>(simd: S, rows: [&'a [f64]; 4], centres: &'a [f64], v: &'a [f64]) -> [f64; 4] {
+    let (mut parts, mut sums, mut out) = ([S::as_simd_f64s(v).0; 4], [simd.splat_f64s(0.0); 4], [0.0; 4]);
+    let ((centres, centres_tail), (v, tail)) = (S::as_simd_f64s(centres), S::as_simd_f64s(v));
+    for k in 0..4 {
+        let (part, row_tail) = S::as_simd_f64s(rows[k]);
+        let deviation = simd.sub_f64s(simd.partial_load_f64s(row_tail), simd.partial_load_f64s(centres_tail));
+        (parts[k], sums[k]) = (&part[..v.len()], simd.mul_f64s(deviation, simd.partial_load_f64s(tail)));
     }
-    simd.reduce_sum_f64s(sum)
+    for (j, (&centre, &v)) in centres.iter().zip(v).enumerate() {
+        for k in 0..4 {
+            sums[k] = simd.mul_add_e_f64s(simd.sub_f64s(parts[k][j], centre), v, sums[k]);
+        }
+    }
+    for k in 0..4 {
+        out[k] = simd.reduce_sum_f64s(sums[k]);
+    }
+    out
 }
 
 /// `out += sum scale * (row - centres)` over four `(row, scale)` of a row-major matrix.

@@ -1,9 +1,10 @@
 //! Penalties that weight coefficients by their rank: the mathematics shared by the clustered lasso and SLOPE.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Clusters, Entry, Face, Operator, Sweep, Traits, Workspace};
-use crate::linalg::{for_nonzero, sign, soft_threshold};
+use crate::linalg::{for_nonzero, largest, sign, soft_threshold, vectorised};
 
 /// The weights in `sum_k weight(k) * key_(k) + l1 * sum_j abs(theta_j)`, where the keys are sorted in descending order.
 pub(super) trait Ranking: Send + Sync + Sized + 'static {
@@ -70,70 +71,68 @@ impl<R: Ranking> Ordered<R> {
         entries.partition_point(|entry| entry.key > 0.0)
     }
 
-    /// Drops entries, ranked from `first`, that `scale` times the weights certainly holds at zero, and sorts the rest.
-    /// Returns how many were dropped, and the place in the order where they belong.
+    /// Appends to `entries`, sorted, those of `values` that `scale` times the penalty may not hold at zero, or with no
+    /// scale all of them. The values that are not NaN have the `ranks`. Returns the ranks of the entries above those
+    /// left out, and of the entries below.
     ///
     /// An entry can leave zero only if it, or one ranked further out, exceeds the weight of its own rank. If `m`
     /// entries exceed some threshold, that rank is within the first `m`, whose least weight is the next threshold.
     fn sort_candidates(
         &self,
+        values: impl Iterator<Item = f64> + Clone,
+        ranks: Range<usize>,
+        scale: Option<f64>,
         entries: &mut Vec<Entry>,
-        from: usize,
-        first: usize,
-        count: usize,
-        scale: f64,
-    ) -> (usize, usize) {
-        let l1 = self.0.l1();
-        let (mut above, mut below) = (count, if R::SIGNED { count } else { 0 });
-        loop {
-            let high = if above == 0 { f64::INFINITY } else { scale * (self.0.weight(first + above - 1) + l1) };
-            let low = if below == 0 { f64::NEG_INFINITY } else { scale * (self.0.weight(first + count - below) - l1) };
-            let (before, mut kept, mut high_count, mut low_count) = (above + below, from, 0, 0);
-            for k in from..entries.len() {
-                let entry = entries[k];
-                entries[kept] = entry;
-                kept += usize::from(entry.key > high || entry.key < low);
-                high_count += usize::from(entry.key > high);
-                low_count += usize::from(entry.key < low);
-            }
-            entries.truncate(kept);
-            (above, below) = (high_count, low_count);
+    ) -> [Range<usize>; 2] {
+        let (l1, from) = (self.0.l1(), entries.len());
+        let key = |value: f64| if R::SIGNED { value } else { value.abs() };
+        let (mut above, mut below) = (ranks.len(), if R::SIGNED { ranks.len() } else { 0 });
+        let (mut high, mut low) = (f64::NEG_INFINITY, f64::NEG_INFINITY);
+        while let Some(scale) = scale {
+            high = if above == 0 { f64::INFINITY } else { scale * (self.0.weight(ranks.start + above - 1) + l1) };
+            low = if below == 0 { f64::NEG_INFINITY } else { scale * (self.0.weight(ranks.end - below) - l1) };
+            let (before, values) = (above + below, values.clone());
+            let tally = move |(above, below), value: f64| {
+                (above + usize::from(key(value) > high), below + usize::from(R::SIGNED && value < low))
+            };
+            #[rustfmt::skip]
+            let counts = vectorised(#[inline(always)] move || values.fold((0, 0), tally));
+            (above, below) = counts;
             if 10 * (above + below) >= 9 * before {
-                sort(&mut entries[from..]);
-                return (count - (kept - from), above.min(kept - from));
+                break;
             }
         }
+        entries.reserve_exact(ranks.len());
+        let kept = values.enumerate().filter(|&(_, value)| (key(value) > high) | (R::SIGNED && value < low));
+        entries.extend(kept.map(|(j, value)| Self::entry(j, value)));
+        sort(&mut entries[from..]);
+        let kept = entries.len() - from;
+        let above = if kept == ranks.len() { kept } else { above.min(kept) };
+        [ranks.start..ranks.start + above, ranks.end - (kept - above)..ranks.end]
     }
 
-    /// The prox of `scale` times the penalty on `entries[from..]`, which hold the ranks from `first` on.
+    /// Whether zero is a kink, at which coefficients can rest.
+    fn is_pinned(&self) -> bool {
+        !R::SIGNED || self.0.l1() > 0.0
+    }
+
+    /// The prox of `scale` times the penalty on the candidates `rest`, whose ranks are `sides`.
     /// Calls `visit(members, first rank, value)` for each pool that the penalty does not hold at zero.
     fn shrink(
         &self,
-        work: &mut Workspace,
-        from: usize,
-        first: usize,
+        mut rest: &[Entry],
+        sides: [Range<usize>; 2],
         scale: f64,
+        pools: &mut Vec<Pool>,
         mut visit: impl FnMut(&[Entry], usize, f64),
     ) {
-        let Workspace { entries, pools, .. } = work;
-        let (count, l1) = (entries.len() - from, self.0.l1());
-        let pinned = !R::SIGNED || l1 > 0.0;
-        let (dropped, above) = if pinned {
-            self.sort_candidates(entries, from, first, count, scale)
-        } else {
-            sort(&mut entries[from..]);
-            (0, 0)
-        };
-        let sides = if dropped == 0 {
-            [(&entries[from..], first), (&[], 0)]
-        } else {
-            [(&entries[from..from + above], first), (&entries[from + above..], first + above + dropped)]
-        };
-        for (side, (mut rest, mut rank)) in sides.into_iter().enumerate() {
-            pool(rest.iter().zip(rank..).map(|(entry, rank)| entry.key - scale * self.0.weight(rank)), pools);
+        let (l1, pinned, apart) = (self.0.l1(), self.is_pinned(), sides[0].end < sides[1].start);
+        for (side, ranks) in sides.into_iter().enumerate() {
+            let mut rank = ranks.start;
+            pool(rest.iter().zip(ranks).map(|(entry, rank)| entry.key - scale * self.0.weight(rank)), pools);
             for pool in pools.iter() {
                 let value = soft_threshold(pool.mean(), scale * l1);
-                let wrong_side = (!R::SIGNED || dropped > 0) && (value < 0.0) == (side == 0);
+                let wrong_side = (!R::SIGNED || apart) && (value < 0.0) == (side == 0);
                 let members = rest.split_off(..pool.size).expect("the pools cover the entries");
                 if !pinned || (value != 0.0 && !wrong_side) {
                     visit(members, rank, value);
@@ -183,9 +182,10 @@ impl<R: Ranking> Operator for Ordered<R> {
 
     fn prox(&self, v: &mut [f64], step: f64, work: &mut Workspace) {
         work.entries.clear();
-        work.entries.extend(v.iter().enumerate().map(|(j, &value)| Self::entry(j, value)));
+        let sides =
+            self.sort_candidates(v.iter().copied(), 0..v.len(), self.is_pinned().then_some(step), &mut work.entries);
         v.fill(0.0);
-        self.shrink(work, 0, 0, step, |members, _, value| {
+        self.shrink(&work.entries, sides, step, &mut work.pools, |members, _, value| {
             members.iter().for_each(|entry| v[entry.column as usize] = f64::from(entry.sign) * value);
         });
     }
@@ -195,20 +195,18 @@ impl<R: Ranking> Operator for Ordered<R> {
         let cost = |count: usize| self.0.cumulative(count) + l1 * count as f64;
         let free = R::SIGNED && l1 == 0.0;
         let mean = if free { crate::linalg::sum(gradient) / size as f64 } else { 0.0 };
-        entries.clear();
-        entries.extend(gradient.iter().enumerate().map(|(j, &value)| Self::entry(j, value - mean)));
         if size == 0 || cost(1) == 0.0 {
             return 0.0;
         }
         // The largest entry alone gives a lower bound, at which entries that the prox holds at zero cannot matter.
-        let mut best = entries.iter().fold(0.0, |most: f64, entry| most.max(entry.key.abs())) / cost(1);
+        let mut best = if free { 0.0 } else { largest(gradient) / cost(1) };
         // That needs each further entry to cost something, or a larger bound would draw more of them in.
         let filtered = !free && self.0.weight(size - 1) + l1 >= 0.0;
-        let (dropped, above) = if filtered { self.sort_candidates(entries, 0, 0, size, best) } else { (0, 0) };
-        if !filtered {
-            sort(entries);
-        }
-        let (top, bottom) = if dropped == 0 { (&entries[..], &entries[..]) } else { entries.split_at(above) };
+        entries.clear();
+        let values = gradient.iter().map(move |value| value - mean);
+        let [above, _] = self.sort_candidates(values, 0..size, filtered.then_some(best), entries);
+        let (top, bottom) =
+            if above.len() == size { (&entries[..], &entries[..]) } else { entries.split_at(above.len()) };
         let mut scan = |keys: &mut dyn Iterator<Item = f64>| {
             let mut total = 0.0;
             for (key, count) in keys.zip(1..=size - usize::from(free)) {
@@ -232,7 +230,7 @@ impl<R: Ranking> Operator for Ordered<R> {
     fn face(&self, theta: &[f64], gradient: Option<&[f64]>, strength: f64, work: &mut Workspace, face: &mut Face) {
         let above = Self::sort_nonzero(theta, &mut work.entries);
         let (nonzero, l1) = (work.entries.len(), self.0.l1());
-        let (zeros, pinned) = (theta.len() - nonzero, !R::SIGNED || l1 > 0.0);
+        let (zeros, pinned) = (theta.len() - nonzero, self.is_pinned());
         let mut previous: Option<(usize, f64)> = None;
         let mut add = |members: &[Entry], rank: usize, value: f64, lead: f64| {
             let side = if value == 0.0 { sign(lead) } else { sign(value) };
@@ -252,9 +250,13 @@ impl<R: Ranking> Operator for Ordered<R> {
         let mut start = 0;
         while start <= nonzero {
             if start == above && zeros > 0 && (gradient.is_some() || !pinned) {
-                let pull = |j: usize| Self::entry(j, gradient.map_or(0.0, |gradient| -gradient[j]));
-                work.entries.extend((0..theta.len()).filter(|&j| theta[j] == 0.0).map(pull));
-                self.shrink(work, nonzero, above, strength, |members, rank, lead| add(members, rank, 0.0, lead));
+                // With no gradient, the zeros stand in for one that is zero.
+                let pulls =
+                    theta.iter().zip(gradient.unwrap_or(theta)).map(|(&at, g)| if at == 0.0 { -g } else { f64::NAN });
+                let sides =
+                    self.sort_candidates(pulls, above..above + zeros, pinned.then_some(strength), &mut work.entries);
+                let visit = |members: &[Entry], rank: usize, lead: f64| add(members, rank, 0.0, lead);
+                self.shrink(&work.entries[nonzero..], sides, strength, &mut work.pools, visit);
                 work.entries.truncate(nonzero);
             }
             let Some(value) = work.entries.get(start).map(|entry| entry.key) else { break };

@@ -102,7 +102,7 @@ impl<'a> Model<'a> {
     }
 
     /// Changes the columns. `sources` gives the place of each new one among the old, and `fresh` the task's feature
-    /// for one that has none. Leaves the gradient to be evaluated, or the model to be anchored.
+    /// for one that has none. Leaves the gradient to be completed, or the model to be anchored.
     pub(super) fn select(
         &mut self,
         sources: &[Option<usize>],
@@ -118,7 +118,7 @@ impl<'a> Model<'a> {
         self.features =
             sources.iter().filter_map(|source| source.map(|k| self.features[k]).or_else(|| added.next())).collect();
         self.costs = task.storage.costs(&self.features);
-        self.gradient.resize(sources.len(), 0.0);
+        self.gradient = sources.iter().map(|source| source.map_or(f64::NAN, |k| self.gradient[k])).collect();
         match (gram, self.gram.is_some()) {
             (true, true) => self.grow_gram(sources),
             (true, false) => self.grow_gram(&vec![None; sources.len()]),
@@ -178,6 +178,18 @@ impl<'a> Model<'a> {
         let displacement = self.displacement(theta);
         self.gradient.copy_from_slice(&gram.anchor_gradient);
         add_product(&gram.matrix, displacement.iter().copied().enumerate(), &mut self.gradient);
+    }
+
+    /// Fills in the gradient for the columns that are new since the model was evaluated at `theta`.
+    pub(super) fn complete(&mut self, theta: &[f64]) {
+        if self.gram.is_some() || !self.rows_current {
+            return self.evaluate(theta);
+        }
+        let new = self.gradient.iter_mut().zip(self.features.iter()).filter(|entry| entry.0.is_nan());
+        let (entries, features): (Vec<_>, Vec<_>) = new.map(|(entry, feature)| (entry, *feature)).unzip();
+        let mut found = vec![0.0; features.len()];
+        self.task.storage.correlate(&features, &self.residual, &mut found, self.task.runtime);
+        entries.into_iter().zip(found).for_each(|(entry, found)| *entry = found);
     }
 
     /// Computes the gradient from the rows, given that the model was last evaluated at `theta` or swept to it.

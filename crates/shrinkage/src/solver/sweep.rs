@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::Task;
 use super::irls::Iterate;
 use super::model::{Model, add_product};
 use crate::design::Feature;
@@ -29,6 +30,7 @@ pub(super) struct Sweeper {
     epoch: usize,
     /// All zero between uses.
     scatter: Vec<f64>,
+    image: Vec<f64>,
 }
 
 impl Sweeper {
@@ -87,6 +89,11 @@ impl Pass<'_> {
     fn product(&self, feature: &Feature, v: &[f64], pending: f64) -> f64 {
         let column = self.model.task.storage.column(feature);
         feature.factor * (column.dot(v) + pending * column.implicit_centre() * self.model.total_weight)
+    }
+
+    /// Whether a group's columns are read together, which for sparse ones would cost a pass over all rows.
+    fn is_batched(&self) -> bool {
+        self.model.gram().is_none() && !self.model.task.storage.is_sparse()
     }
 
     fn slope(&self, j: usize) -> f64 {
@@ -207,10 +214,20 @@ impl Sweep for Pass<'_> {
     }
 
     fn gradients(&mut self, start: usize, out: &mut [f64]) {
-        out.iter_mut().zip(self.base + start..).for_each(|(out, j)| *out = self.slope(j));
+        let (Task { storage, runtime, .. }, start) = (self.model.task, self.base + start);
+        if self.is_batched() {
+            return storage.correlate(&self.model.features[start..][..out.len()], &self.residual, out, runtime);
+        }
+        out.iter_mut().zip(start..).for_each(|(out, j)| *out = self.slope(j));
     }
 
     fn shift_each(&mut self, start: usize, deltas: &[f64]) {
+        if self.is_batched() {
+            let (Model { task, features, weights, .. }, image) = (self.model, &mut self.sweeper.image);
+            image.resize(weights.len(), 0.0);
+            task.storage.multiply(&features[self.base + start..][..deltas.len()], deltas, image, task.runtime);
+            return update_with(&mut self.residual, image, weights, |residual, x, w| residual + w * x);
+        }
         let changes = (self.base + start..).zip(deltas.iter().copied());
         match self.model.gram() {
             Some(gram) => add_product(gram, changes, &mut self.gradient),

@@ -271,7 +271,7 @@ impl Method for Search {
             self.debt = if reweight { 0.0 } else { self.debt };
             iterate.linearise(reweight)?;
         } else if self.working.forget_gradient() {
-            iterate.model.evaluate(&iterate.theta);
+            iterate.model.complete(&iterate.theta);
         }
         self.rounds.minimise(iterate, self.aim, self.tolerance)
     }
