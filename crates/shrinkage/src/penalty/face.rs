@@ -154,6 +154,37 @@ impl Face {
         (flat, spans)
     }
 
+    /// The value of each cluster that is nearest to `theta`.
+    pub(crate) fn means(&self, theta: &[f64]) -> Vec<f64> {
+        (0..self.len()).map(|k| self.sum(k, theta) / self.members(k).len() as f64).collect()
+    }
+
+    /// The walls that `values` are beyond.
+    pub(crate) fn crossed(&self, values: &[f64]) -> impl Iterator<Item = (usize, usize)> {
+        let at = |k: usize| values.get(k).copied().unwrap_or(0.0);
+        self.numbered_walls().filter(move |&(high, low)| at(high) < at(low))
+    }
+
+    /// Drops the walls between clusters. If zero has any, every cluster gets one there instead.
+    pub(crate) fn loosen(&mut self) {
+        let pinned = self.walls.iter().any(|&(high, low)| high.max(low) == Self::ZERO);
+        self.walls.clear();
+        for k in 0..if pinned { self.len() } else { 0 } {
+            let Cluster { value, lead, .. } = self.clusters[k];
+            self.keep_sign(k, if value == 0.0 { lead } else { value });
+        }
+    }
+
+    /// The curvature, for each coefficient, that the kinks at the walls between clusters add up to from afar.
+    pub(crate) fn mean_curvature(&self) -> f64 {
+        let rate = |k: usize| self.clusters[k].slope / self.members(k).len() as f64;
+        let secant = |&(a, b): &(usize, usize)| (rate(a) - rate(b)) / (self.clusters[a].value - self.clusters[b].value);
+        let inner = self.walls.iter().filter(|&&(high, low)| high.max(low) != Self::ZERO);
+        let mut secants: Vec<f64> = inner.map(secant).filter(|secant| secant.is_finite()).map(f64::abs).collect();
+        secants.sort_unstable_by(f64::total_cmp);
+        secants.get(secants.len() / 2).copied().unwrap_or(0.0)
+    }
+
     /// Undoes the weakest splits, until at most `most` remain and each parts faster than `noise`.
     pub(crate) fn limit_splits(&mut self, most: usize, noise: f64) {
         let zero = self.len();
@@ -209,7 +240,7 @@ impl Face {
     pub(crate) fn project(&self, values: &mut [f64]) {
         let zero = self.len();
         let at = |values: &[f64], k: usize| if k == zero { 0.0 } else { values[k] };
-        if self.numbered_walls().any(|(high, low)| at(values, high) < at(values, low)) {
+        if self.crossed(values).next().is_some() {
             let mut sizes: Vec<f64> = self.clusters.iter().map(|cluster| cluster.members.len() as f64).collect();
             let (mut sets, mut crossed) = (Sets::new(zero + 1), true);
             while std::mem::take(&mut crossed) {

@@ -9,7 +9,7 @@ use std::ops::Range;
 use super::irls::{Iterate, Predictor};
 use super::newton::Newton;
 use crate::error::Result;
-use crate::linalg::{dot, sum_blocks};
+use crate::linalg::{absolute_sum, dot, sum_blocks};
 use crate::penalty::{Face, Operator, Workspace};
 
 /// The penalty's side of the gap.
@@ -57,6 +57,19 @@ impl Iterate<'_> {
         task.runtime.reduce(residual.len(), residual.len() as f64, share, |a, b| a + b)
     }
 
+    /// Whether rounding alone could break the dual constraints, and hide an optimum far beyond a row of huge entries
+    /// whose loss has gone flat. No gap can be trusted then.
+    pub(super) fn is_blurred(&mut self, objective: f64) -> bool {
+        let (Some(predictor), task) = (&self.predictor, self.model.task) else { return false };
+        let error = f64::EPSILON * absolute_sum(&predictor.slope);
+        if error * task.widest <= 1e-6 * self.strength {
+            return false;
+        }
+        let errors: Vec<f64> = task.features.iter().map(|feature| error * feature.curvature.sqrt()).collect();
+        let dual = Dual::new(&*task.penalty, self.strength, [&vec![0.0; errors.len()], &errors], 0.0, &mut self.work);
+        dual.scale < 1.0 || dual.slack > 1e-6 * objective
+    }
+
     /// The gap at the current coefficients, which stay as they are. The model must cover all columns, and be anchored
     /// here and evaluated. Builds no Gram matrix.
     pub(super) fn gap_in_place(&mut self) -> Result<f64> {
@@ -71,7 +84,7 @@ impl Iterate<'_> {
             self.theta = theta;
             self.model.evaluate(&self.theta);
         }
-        Ok(bounded(if orthogonal { gap } else { f64::INFINITY }, loss + value))
+        Ok(bounded(if orthogonal && !self.is_blurred(loss + value) { gap } else { f64::INFINITY }, loss + value))
     }
 }
 

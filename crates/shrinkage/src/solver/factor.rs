@@ -18,6 +18,8 @@ pub(super) struct Factor {
     epoch: usize,
     /// Whether it holds some penalty's curvature, which goes stale with every step.
     pub(super) curved: bool,
+    /// Extra curvature for each coefficient.
+    damping: f64,
 }
 
 /// A hash of a cluster's signed columns, such that the hash of a union is the sum of the hashes.
@@ -40,6 +42,12 @@ impl Factor {
     pub(super) fn clear(&mut self) {
         self.truncate(0);
         self.curved = false;
+    }
+
+    pub(super) fn damp(&mut self, damping: f64) {
+        if std::mem::replace(&mut self.damping, damping) != damping {
+            self.clear();
+        }
     }
 
     /// Whether it holds anything that still applies to `model`.
@@ -117,7 +125,7 @@ impl Factor {
         let mut columns = model.cross(face, order, known)?;
         for (j, &k) in order[known..].iter().enumerate() {
             let trace = model.trace(face.members(k).iter().map(|member| member.0));
-            columns.column_mut(j)[known + j] += face.clusters[k].ridge + jitter * trace;
+            columns.column_mut(j)[known + j] += face.clusters[k].ridge + jitter * trace + self.damping * face.members(k).len() as f64;
         }
         for bend in &face.bends {
             let new = || bend.clusters.clone().filter(|&k| self.slots[k] >= known);

@@ -45,6 +45,11 @@ impl Newton {
         self.debt *= 0.7;
     }
 
+    /// Adds this curvature, for each coefficient, to the steps that come from a factor.
+    pub(super) fn damp(&mut self, damping: f64) {
+        self.factor.damp(damping);
+    }
+
     /// Whether a factor for `face` is small beside the data, or small outright.
     fn affordable(&self, model: &Model, face: &Face) -> bool {
         !self.matrix_free && (face.len() as f64).powi(2) <= model.costs.entries.max(16e6)

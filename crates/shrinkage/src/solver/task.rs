@@ -16,6 +16,8 @@ pub struct Task<'a> {
     pub(crate) penalty: Arc<dyn Operator>,
     /// One for each coefficient.
     pub(crate) features: Vec<Feature>,
+    /// The largest root mean square among them.
+    pub(crate) widest: f64,
     /// They sum to one.
     pub(crate) weights: Vec<f64>,
     pub(crate) intercept: bool,
@@ -49,7 +51,8 @@ impl<'a> Task<'a> {
             }
             first_intercept = loss.link(mean) - offset.map_or(0.0, |offset| dot(&weights, offset));
         }
-        Ok(Self { storage, runtime, loss, penalty, features, weights, intercept, first_intercept, null_residual })
+        let widest = features.iter().map(|feature| feature.curvature).fold(0.0, f64::max).sqrt();
+        Ok(Self { storage, runtime, loss, penalty, features, widest, weights, intercept, first_intercept, null_residual })
     }
 
     /// The number of rows of positive weight.

@@ -1,5 +1,6 @@
 //! The default solver: Newton steps on the current pattern, within a working set, until the duality gap closes.
 
+mod leaps;
 mod rounds;
 mod screen;
 mod working;
@@ -250,6 +251,8 @@ impl Method for Search {
         let rounding = iterate.model.gram_rounding(&iterate.theta);
         if iterate.predictor.is_none() && iterate.model.gram().is_some() {
             self.gap = self.gap.max(rounding);
+        } else if iterate.is_blurred(objective) {
+            self.gap = objective;
         }
         Ok(Some(
             match self.gap

@@ -3,6 +3,7 @@
 //! Each round asks the penalty for the face just ahead in the direction of steepest descent, which splits clusters and
 //! frees zeros, and takes Newton's step on it, which merges them. Groups get an exact sweep first.
 
+use super::leaps::Leaps;
 use crate::error::Result;
 use crate::linalg::largest;
 use crate::penalty::{Face, Traits};
@@ -17,6 +18,7 @@ const RETREATS: i32 = 12;
 pub(super) struct Rounds {
     face: Face,
     newton: Newton,
+    leaps: Leaps,
     pub(super) free: Free,
     sweeper: Sweeper,
     stepper: Stepper,
@@ -44,6 +46,7 @@ impl Rounds {
         Self {
             face: Face::default(),
             newton: Newton::default(),
+            leaps: Leaps::default(),
             free: Free::new(iterate, Newton::default()),
             sweeper: Sweeper::default(),
             stepper: Stepper::default(),
@@ -107,7 +110,10 @@ impl Rounds {
                 let dual = iterate.dual(value, &self.free);
                 gap = (1.0 - dual.scale).powi(2) * loss + dual.slack;
                 // However small the gap, a pattern that is plainly wrong gets one chance to split.
-                let settled = self.taken > 1 || dual.scale >= 1.0 - 1e-10;
+                let settled = !self.leaps.open && (self.taken > 1 || dual.scale >= 1.0 - 1e-10);
+                if gap <= wanted {
+                    self.leaps.stop();
+                }
                 if (gap <= wanted && settled) || idle >= 5 || self.is_exhausted(iterate) {
                     self.dual = Some(dual);
                     return Ok(());
@@ -159,13 +165,18 @@ impl Rounds {
             fall = approach(iterate, &flat, target, value).map_or(0.0, |step| step.0);
             self.find_face(iterate, false);
         }
-        let (face, guess) = (&self.face, self.guess.take());
+        let guess = self.guess.take().map(|guess| self.face.means(&guess));
+        if !splitting {
+            self.leaps.plan(&self.face, guess.as_deref(), &mut self.newton);
+        }
+        self.leaps.prepare(&mut self.face, &mut self.newton);
+        let face = &self.face;
         if face.len() == 0 {
             return Ok(Some(fall));
         }
         // On a curved face a step is dear and inexact, and the path's own direction is the better start.
         let target = match guess.filter(|_| !face.is_flat() || self.newton.iterated) {
-            Some(guess) => (0..face.len()).map(|k| face.sum(k, &guess) / face.members(k).len() as f64).collect(),
+            Some(guess) => guess,
             None => {
                 iterate.counters.newton_steps += 1;
                 self.newton.target(&iterate.model, face, &slopes(iterate, face), accuracy)?
@@ -173,6 +184,9 @@ impl Rounds {
         };
         let step = approach(iterate, face, target, value);
         let retreats = step.map_or(RETREATS, |step| step.1);
+        if retreats > 0 {
+            self.leaps.stop();
+        }
         self.newton.disappoint(retreats);
         self.overshot = splitting && retreats > 0;
         Ok(step.map(|step| fall + step.0))
