@@ -154,3 +154,15 @@ def test_labels_may_be_anything(name):
 def test_bookkeeping_mistakes_are_named(changes, message):
     with pytest.raises(ValueError, match=message):
         standard("group").but(**{"group_weights": None} | changes).problem()
+
+
+@pytest.mark.parametrize("shape", [(30, 8), (8, 30)])
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_degrees_of_freedom_along_a_ridge_path_are_the_trace_of_the_hat_matrix(shape, family):
+    rng, n = np.random.default_rng(0), shape[0]
+    x, y = rng.normal(size=shape), rng.poisson(3, n)
+    for fit in sh.Problem(x, getattr(sh, family.capitalize())(y), sh.Ridge()).fit_path(n_strengths=12):
+        weights = fit.predict_mean(x) if family == "poisson" else np.ones(n)
+        z = (x - np.average(x, 0, weights)) / x.std(axis=0) * np.sqrt(weights / n)[:, None]
+        values = np.linalg.svd(z, compute_uv=False) ** 2
+        assert fit.degrees_of_freedom == pytest.approx((values / (values + fit.strength)).sum(), rel=1e-6)

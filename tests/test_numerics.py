@@ -228,3 +228,13 @@ def test_an_adaptive_path_does_not_depend_on_the_unit_of_the_response(name, unit
     case = case.but(penalty=dataclasses.replace(case.penalty, flavor=sh.Adaptive()))
     plain, rescaled = (c.problem().fit_path(n_strengths=8) for c in (case, case.but(y=case.y * unit)))
     assert rescaled.predict(case.x) / unit == pytest.approx(plain.predict(case.x), abs=1e-3)
+
+
+@pytest.mark.parametrize("penalty", [sh.ClusteredLasso(0, 1), sh.ClusteredLasso(80, 1), sh.ElasticNet(1)], ids=repr)
+def test_a_square_design_whose_coefficients_keep_changing_order(penalty):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(80, 80)) + rng.normal(size=(80, 1))
+    case = Case(x, x[:, :5].sum(axis=1) + rng.normal(size=80), "gaussian", penalty)
+    path = case.problem().fit_path(n_strengths=20)
+    for fit in (path[12], path[19]):
+        assert fit.objective == pytest.approx(case.but(penalty=fit.penalty).oracle()[2], rel=1e-6)

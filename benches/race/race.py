@@ -126,7 +126,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", default=list(WORKLOADS))
     parser.add_argument("--solvers", type=lambda s: s.split(","))
-    parser.add_argument("--cap", type=float, default=20, help="seconds after which one run is stopped")
+    parser.add_argument("--cap", type=float, default=15, help="seconds after which one run is stopped")
     parser.add_argument("--results", type=argparse.FileType("a"), help="a file of JSON lines for report.py")
     args = parser.parse_args()
     for name in args.workloads:

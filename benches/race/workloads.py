@@ -182,6 +182,7 @@ WORKLOADS: dict[str, Callable[[], Workload]] = {
     "group-uneven": lambda: uneven(path(simulated(400, 6000, 0.8, 60, seed=9, banded=True), "group")),
     "group-cold-1": lambda: path(simulated(2000, 1000, 0.2, 100, "binomial", 10), "group", 0.01, 1),
     "slope-banded": lambda: path(simulated(1000, 2000, 0.9, 60, seed=11, banded=True), "slope"),
+    "slope-square": lambda: path(simulated(400, 400, 0.3, 40, seed=16), "slope", 1e-4),
     "clustered-strong": lambda: path(simulated(300, 1000, 0.2, 100, seed=12), "clustered", 0.01, 20, fusion=10),
     "fused-strong": lambda: path(simulated(300, 3000, 0.9, 100, seed=13, banded=True), "fused", 0.01, 20, fusion=20),
     "crossval-wide": lambda: replace(path(simulated(300, 5000, 0.5, 40, seed=14), "lasso"), folds=10),

@@ -149,7 +149,8 @@ def _run(study: Study, item: tuple[Penalty, Floats, int | None], tick: Callable[
         return problem._solve(grid, study.solver, study.threads, tick)
     fold = study.folds[k]
     try:
-        path = problem._reweighted(fold.training_weights(problem.loss))._solve(grid, study.solver, study.threads, tick)
+        training = problem._reweighted(fold.training_weights(problem.loss))
+        path = training._solve(grid, study.solver, study.threads, tick, freedom=False)
     except ValueError as error:
         raise ValueError(f"in the training rows of fold {k}, {error}") from None
     return _score(path, problem, fold, study.metric), [report[0] for report in path.reports]

@@ -154,7 +154,7 @@ class Problem:
         x, loss, (penalty, *layout), *scaling = self._with(context)._spec()
         relaxed = ("Relaxed", {"penalty": penalty, "theta": fit.theta}), *layout
         problem: Any = x, loss, relaxed, *scaling
-        path = Path._of(_core.fit_path(problem, OWN_STRENGTH, AUTO._spec(), _threads(n_threads), None), context)
+        path = Path._of(_core.fit_path(problem, OWN_STRENGTH, AUTO._spec(), True, _threads(n_threads), None), context)
         path._warn(2)
         return replace(path[0], strength=fit.strength, relaxed=True)
 
@@ -208,8 +208,10 @@ class Problem:
         path._warn(3)
         return path
 
-    def _solve(self, grid: Spec, solver: Solver, threads: int | None, tick: Callable[[int], None] | None) -> Path:
-        return Path._of(_core.fit_path(self._spec(), grid, solver._spec(), threads, tick), self._context)
+    def _solve(
+        self, grid: Spec, solver: Solver, threads: int | None, tick: Callable[[int], None] | None, freedom: bool = True
+    ) -> Path:
+        return Path._of(_core.fit_path(self._spec(), grid, solver._spec(), freedom, threads, tick), self._context)
 
     def _spec(self) -> Any:
         encoding = self._context.encoding

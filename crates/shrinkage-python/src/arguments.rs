@@ -258,7 +258,7 @@ impl ProblemSpec<'_> {
         py: Python,
         threads: Option<usize>,
         tick: Option<Py<PyAny>>,
-        job: impl FnOnce(&sh::Problem) -> sh::Result<T> + Send,
+        job: impl FnOnce(sh::Problem) -> sh::Result<T> + Send,
     ) -> PyResult<T> {
         let Self(design, loss, layout, normalize, unscaled) = self;
         let x: &dyn sh::Matrix = match design {
@@ -273,7 +273,7 @@ impl ProblemSpec<'_> {
             .unscaled(unscaled)
             .threads(threads)
             .monitor(&watch);
-        let outcome = py.detach(|| job(&problem));
+        let outcome = py.detach(|| job(problem));
         watch.raised.get().map_or_else(|| outcome.map_err(error), |raised| Err(raised.clone_ref(py)))
     }
 }

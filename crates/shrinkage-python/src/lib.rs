@@ -125,12 +125,17 @@ mod _core {
         problem: ProblemSpec,
         grid: Spec,
         solver: Spec,
+        freedom: bool,
         threads: Option<usize>,
         tick: Option<Py<PyAny>>,
     ) -> PyResult<Bound<'py, PyDict>> {
         let (grid, solver) = (grid.grid()?, solver.solver()?);
         let solver = &*solver;
-        export(py, &problem.run(py, threads, tick, |problem| problem.fit_path_with(&grid, solver))?)
+        export(
+            py,
+            &problem
+                .run(py, threads, tick, |problem| problem.degrees_of_freedom(freedom).fit_path_with(&grid, solver))?,
+        )
     }
 
     /// The path as flat arrays, and each point's report in the order of the fields of `shrinkage._fit.Report`.

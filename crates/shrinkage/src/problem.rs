@@ -21,6 +21,7 @@ pub struct Problem<'a> {
     unpenalized: &'a [usize],
     normalization: Normalization,
     unscaled: &'a [usize],
+    degrees_of_freedom: bool,
     threads: Option<usize>,
     monitor: Option<&'a dyn Monitor>,
 }
@@ -57,6 +58,7 @@ impl<'a> Problem<'a> {
             unpenalized: &[],
             normalization,
             unscaled: &[],
+            degrees_of_freedom: true,
             threads: None,
             monitor: None,
         }
@@ -80,6 +82,12 @@ impl<'a> Problem<'a> {
     /// Columns that automatic normalisation does not scale, such as the indicators of a factor's levels.
     pub fn unscaled(self, unscaled: &'a [usize]) -> Self {
         Self { unscaled, ..self }
+    }
+
+    /// Whether fits count their degrees of freedom, which is the default, or report NaN. Under a ridge the count can
+    /// cost more than the fit.
+    pub fn degrees_of_freedom(self, degrees_of_freedom: bool) -> Self {
+        Self { degrees_of_freedom, ..self }
     }
 
     /// By default [`crate::default_threads`]. Results repeat bit for bit at a given number.
@@ -171,6 +179,7 @@ impl<'a> Problem<'a> {
         let features = normalise(&*storage, columns, &weights, observations.fit_intercept, scaled, &runtime)?;
         let mut task = Task::new((&*storage, features), (&*self.loss, weights), penalty, &runtime)?;
         self.adapt(&mut task, &layout)?;
+        task.counts_freedom = self.degrees_of_freedom;
         job(task, layout)
     }
 

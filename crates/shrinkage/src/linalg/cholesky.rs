@@ -132,12 +132,12 @@ impl Cholesky {
         backward(&self.lower, v);
     }
 
-    /// The diagonal of `H^-1`. O(K^3).
-    pub(crate) fn inverse_diagonal(&self) -> Result<Vec<f64>> {
+    /// The trace of `H^-1`. O(K^3).
+    pub(crate) fn inverse_trace(&self) -> Result<f64> {
         let mut inverse = Table::zeros(self.len, self.len)?;
         let lower = self.lower.view().submatrix(0, 0, self.len, self.len);
         faer::linalg::triangular_inverse::invert_lower_triangular(inverse.view_mut(), lower, Par::Seq);
-        Ok((0..self.len).map(|j| super::dot(inverse.column(j), inverse.column(j))).collect())
+        Ok((0..self.len).map(|j| super::dot(inverse.column(j), inverse.column(j))).sum())
     }
 }
 

@@ -19,7 +19,7 @@ use crate::linalg::sum_blocks;
 ///
 /// Implement this to add a loss, and use it through [`Response::with_family`]. Mark the methods `#[inline(always)]`
 /// and keep them free of calls and the loops over them will vectorise.
-pub trait Family: Sync {
+pub trait Family: Send + Sync {
     /// Whether the loss is `(y - eta)^2 / 2`, which needs no reweighting.
     const QUADRATIC: bool = false;
     /// Whether the third derivative never exceeds the second in size, which gives a cheap bound in place of most gaps.
@@ -100,7 +100,7 @@ impl<'a, F: Family> Response<'a, F> {
 }
 
 /// A [`Response`] with its family erased. The methods take the rows from `start` on, and skip rows of zero weight.
-pub trait Loss: Sync {
+pub trait Loss: Send + Sync {
     /// The data.
     fn observations(&self) -> Observations<'_>;
 

@@ -63,7 +63,7 @@ impl From<Option<f64>> for Strength {
 }
 
 /// A penalty before it meets any columns.
-pub trait Penalty: Sync {
+pub trait Penalty: Send + Sync {
     /// The multiple of the operator that a single fit uses. A path replaces it.
     fn strength(&self) -> Strength {
         Strength::Fixed(1.0)

@@ -125,7 +125,8 @@ impl Factor {
         let mut columns = model.cross(face, order, known)?;
         for (j, &k) in order[known..].iter().enumerate() {
             let trace = model.trace(face.members(k).iter().map(|member| member.0));
-            columns.column_mut(j)[known + j] += face.clusters[k].ridge + jitter * trace + self.damping * face.members(k).len() as f64;
+            columns.column_mut(j)[known + j] +=
+                face.clusters[k].ridge + jitter * trace + self.damping * face.members(k).len() as f64;
         }
         for bend in &face.bends {
             let new = || bend.clusters.clone().filter(|&k| self.slots[k] >= known);
@@ -152,11 +153,6 @@ impl Factor {
         let mut solved = self.whiten(v, 1.0);
         self.cholesky.backward(&mut solved);
         self.slots.iter().zip(out).for_each(|(&slot, out)| *out = solved[slot]);
-    }
-
-    /// The diagonal of `H^-1`, by cluster.
-    pub(super) fn inverse_diagonal(&self) -> Result<Vec<f64>> {
-        self.cholesky.inverse_diagonal().map(|diagonal| self.slots.iter().map(|&slot| diagonal[slot]).collect())
     }
 
     /// Walks from the values of `face`, where the objective has `slopes`, toward the minimiser. At each wall the two

@@ -2,11 +2,10 @@
 
 use super::Task;
 use super::certificate::free_face;
-use super::factor::Factor;
 use super::irls::Iterate;
 use super::model::Model;
 use crate::error::Result;
-use crate::linalg::{Cholesky, Table, update};
+use crate::linalg::{Cholesky, Spectrum, Table, update};
 use crate::penalty::{Face, Workspace};
 
 /// The largest matrix that is inverted for the trace of a ridge's hat matrix.
@@ -21,8 +20,7 @@ pub(super) struct Freedom {
     idle: usize,
     /// The rows that the coefficients can fit.
     rank: usize,
-    /// For a ridge with more clusters than rows: the epoch and columns, and their scaled outer product.
-    outer: Option<((usize, Vec<usize>), Table)>,
+    hat: Option<Hat>,
 }
 
 impl Freedom {
@@ -38,10 +36,13 @@ impl Freedom {
             }
             idle += usize::from(curvature <= 1e-20 * features().map(|feature| feature.curvature).sum::<f64>());
         }
-        task.runtime.check().map(|()| Self { idle, rank: task.rows() - usize::from(task.intercept), outer: None })
+        task.runtime.check().map(|()| Self { idle, rank: task.rows() - usize::from(task.intercept), hat: None })
     }
 
     pub(super) fn of(&mut self, iterate: &mut Iterate) -> Result<f64> {
+        if !iterate.model.task.counts_freedom {
+            return Ok(f64::NAN);
+        }
         let mut face = Face::default();
         iterate.penalty.face(&iterate.theta, None, iterate.strength, &mut iterate.work, &mut face);
         if !iterate.penalty.traits().faceted {
@@ -65,33 +66,62 @@ impl Freedom {
 
     fn ridge_trace(&mut self, model: &Model, face: &Face, strength: f64) -> Result<f64> {
         let trace = |k: usize| model.trace(face.members(k).iter().map(|member| member.0));
-        let n = model.weights.len();
-        if face.len() <= n.min(LARGEST) {
-            let mut factor = Factor::default();
-            if factor.follow(model, face)? {
-                let diagonal = factor.inverse_diagonal()?;
-                let shares = face.clusters.iter().zip(diagonal).map(|(cluster, entry)| 1.0 - cluster.ridge * entry);
-                return Ok(shares.sum());
-            }
-        } else if n <= LARGEST {
-            let key = (model.epoch, face.columns().map(|j| model.features[j].index).collect());
-            let outer = match self.outer.take() {
-                Some((known, outer)) if known == key && face.clusters.iter().all(|k| k.ridge > 0.0) => outer,
-                _ => outer_product(model, face, |k| face.clusters[k].ridge.max(1e-9 * trace(k)) / strength)?,
-            };
-            let (mut system, mut cholesky) = (outer.clone(), Cholesky::default());
-            self.outer = Some((key, outer));
-            (0..n).for_each(|i| system.column_mut(i)[i] += strength);
-            if cholesky.append(system)? {
-                return Ok(n as f64 - strength * cholesky.inverse_diagonal()?.iter().sum::<f64>());
-            }
+        let orthogonal = || (0..face.len()).map(|k| trace(k) / (trace(k) + face.clusters[k].ridge)).sum();
+        let size = face.len().min(model.weights.len());
+        if size > LARGEST {
+            return Ok(orthogonal());
         }
-        Ok((0..face.len()).map(|k| trace(k) / (trace(k) + face.clusters[k].ridge)).sum())
+        let key = (model.epoch, face.columns().map(|j| model.features[j].index).collect());
+        let reusable = |hat: &Hat| hat.key == key && face.clusters.iter().all(|k| k.ridge > 0.0);
+        let hat = match self.hat.take().filter(reusable) {
+            Some(hat) => self.hat.insert(hat),
+            None => {
+                let scale = |k: usize| (strength / face.clusters[k].ridge.max(1e-9 * trace(k))).sqrt();
+                let product = if size == face.len() { inner_product } else { outer_product };
+                let matrix = product(model, face, &(0..face.len()).map(scale).collect::<Vec<_>>())?;
+                self.hat.insert(Hat { key, matrix, uses: 0, eigenvalues: None })
+            }
+        };
+        Ok(hat.trace(strength)?.unwrap_or_else(orthogonal))
     }
 }
 
-/// The lower triangle of `sum_k z_k z_k' / ridge(k)`, where `z_k` is cluster `k`'s column times the root weights.
-fn outer_product(model: &Model, face: &Face, ridge: impl Fn(usize) -> f64) -> Result<Table> {
+/// The smaller of the two products of the clusters' columns, scaled so that the ridge on each is the strength.
+struct Hat {
+    /// The model's epoch and the columns.
+    key: (usize, Vec<usize>),
+    matrix: Table,
+    uses: usize,
+    eigenvalues: Option<Vec<f64>>,
+}
+
+impl Hat {
+    /// By a factor, until so many have been needed that the eigenvalues are the cheaper.
+    fn trace(&mut self, strength: f64) -> Result<Option<f64>> {
+        self.uses += 1;
+        if self.uses == 6 {
+            self.eigenvalues = Spectrum::of(&self.matrix).map(|spectrum| spectrum.values);
+        }
+        if let Some(values) = &self.eigenvalues {
+            return Ok(Some(values.iter().map(|value| value / (value + strength)).sum()));
+        }
+        let (mut system, mut cholesky, size) = (self.matrix.clone(), Cholesky::default(), self.matrix.rows());
+        (0..size).for_each(|i| system.column_mut(i)[i] += strength);
+        Ok(if cholesky.append(system)? { Some(size as f64 - strength * cholesky.inverse_trace()?) } else { None })
+    }
+}
+
+/// `Z' Z`, where column `k` of `Z` is that of cluster `k`, times `scales[k]` and the root weights.
+fn inner_product(model: &Model, face: &Face, scales: &[f64]) -> Result<Table> {
+    let mut inner = model.cross(face, &(0..face.len()).collect::<Vec<_>>(), 0)?;
+    for (k, &scale) in scales.iter().enumerate() {
+        update(inner.column_mut(k), scales, move |entry, other| entry * scale * other);
+    }
+    Ok(inner)
+}
+
+/// The lower triangle of `Z Z'`.
+fn outer_product(model: &Model, face: &Face, scales: &[f64]) -> Result<Table> {
     let (Task { storage, runtime, .. }, n) = (model.task, model.weights.len());
     let (mut outer, mut panel) = (Table::zeros(n, n)?, Table::zeros(n, 128)?);
     let roots: Vec<f64> = model.weights.iter().map(|weight| weight.sqrt()).collect();
@@ -100,7 +130,7 @@ fn outer_product(model: &Model, face: &Face, ridge: impl Fn(usize) -> f64) -> Re
         for k in 0..count {
             let (features, signs): (Vec<_>, Vec<_>) =
                 face.members(start + k).iter().map(|&(j, sign)| (model.features[j], sign)).unzip();
-            let scale = ridge(start + k).sqrt().recip();
+            let scale = scales[start + k];
             storage.multiply(&features, &signs, panel.column_mut(k), runtime);
             update(panel.column_mut(k), &roots, move |x, root| scale * root * x);
         }

@@ -86,6 +86,11 @@ impl Newton {
         if !factored {
             self.factor.clear();
         }
+        // A factor whose ridge is stale still gives a good step, and unlike conjugate gradients it respects the walls.
+        if factored && face.bends.is_empty() && !face.walls.is_empty() {
+            self.debt += 2.0 * product + 0.4 * size * size;
+            return self.factor.walk(model, face, slopes);
+        }
         let (mut step, iterations) = self.conjugate_gradients(model, face, slopes, factored, accuracy, 200)?;
         self.debt += if factored {
             (iterations as f64 - 2.0).max(0.0) * (product + 0.2 * size * size)

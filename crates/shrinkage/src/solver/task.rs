@@ -21,6 +21,7 @@ pub struct Task<'a> {
     /// They sum to one.
     pub(crate) weights: Vec<f64>,
     pub(crate) intercept: bool,
+    pub(crate) counts_freedom: bool,
     /// The best intercept of a quadratic loss, or a first guess for any other.
     pub(crate) first_intercept: f64,
     /// For a quadratic loss, the weighted fitted-minus-observed values at zero coefficients.
@@ -52,7 +53,19 @@ impl<'a> Task<'a> {
             first_intercept = loss.link(mean) - offset.map_or(0.0, |offset| dot(&weights, offset));
         }
         let widest = features.iter().map(|feature| feature.curvature).fold(0.0, f64::max).sqrt();
-        Ok(Self { storage, runtime, loss, penalty, features, widest, weights, intercept, first_intercept, null_residual })
+        Ok(Self {
+            storage,
+            runtime,
+            loss,
+            penalty,
+            features,
+            widest,
+            weights,
+            intercept,
+            counts_freedom: false,
+            first_intercept,
+            null_residual,
+        })
     }
 
     /// The number of rows of positive weight.

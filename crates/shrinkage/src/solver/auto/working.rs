@@ -94,7 +94,7 @@ impl WorkingSet {
         // A Gram matrix pays while it is smaller than the columns that it stands for.
         let entries = task.storage.costs(&columns.iter().map(|&j| task.features[j]).collect::<Vec<_>>()).entries;
         let room = if columns.len() == self.size || iterate.model.has_gram() { entries } else { 0.25 * entries };
-        let gram = !columns.is_empty() && (columns.len() as f64).powi(2) <= room && task.weights.len() > columns.len();
+        let gram = !columns.is_empty() && (columns.len() as f64).powi(2) <= room && task.weights.len() >= columns.len();
         let gram = gram && (columns.len() == self.size || task.weights.len() >= 1000);
         iterate.model.select(&sources, |k| task.features[columns[k]], gram)?;
         iterate.theta = sources.iter().map(|source| source.map_or(0.0, |k| iterate.theta[k])).collect();
