@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Mutex, OnceLock};
+use std::time::Duration;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
@@ -49,6 +51,26 @@ impl<'a> Runtime<'a> {
     pub(crate) fn finished_point(&self) -> Result<()> {
         self.monitor.inspect(|monitor| monitor.finished_point());
         self.check()
+    }
+
+    /// Runs a `job` that cannot be interrupted. A long one gets a thread of its own, and is abandoned on a stop.
+    pub(crate) fn aside<T: Send + 'static>(
+        &self,
+        nanoseconds: f64,
+        job: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T> {
+        if nanoseconds < 3e7 {
+            return Ok(job());
+        }
+        let ((sender, receiver), no_thread) = (mpsc::channel(), Error::Memory { purpose: "a thread", bytes: 1 << 23 });
+        crate::error::check_memory("a thread", 1 << 20)?;
+        std::thread::Builder::new().spawn(move || sender.send(job()).is_ok()).map_err(|_| no_thread)?;
+        loop {
+            match receiver.recv_timeout(Duration::from_millis(20)) {
+                Err(RecvTimeoutError::Timeout) => self.check()?,
+                done => return Ok(done.expect("the job does not panic")),
+            }
+        }
     }
 
     /// The size of the equal shares into which `len` items, costing `nanoseconds` in all, should be cut.

@@ -138,7 +138,11 @@ impl Factor {
             }
         }
         self.curved |= !face.is_flat();
-        self.cholesky.append(columns)
+        let (mut cholesky, cost) =
+            (std::mem::take(&mut self.cholesky), 0.01 * (order.len() as f64).powi(2) * (order.len() - known) as f64);
+        let appended;
+        (appended, self.cholesky) = model.task.runtime.aside(cost, move || (cholesky.append(columns), cholesky))?;
+        appended
     }
 
     fn whiten(&self, v: &[f64], scale: f64) -> Vec<f64> {

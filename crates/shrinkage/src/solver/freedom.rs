@@ -73,16 +73,19 @@ impl Freedom {
         }
         let key = (model.epoch, face.columns().map(|j| model.features[j].index).collect());
         let reusable = |hat: &Hat| hat.key == key && face.clusters.iter().all(|k| k.ridge > 0.0);
-        let hat = match self.hat.take().filter(reusable) {
-            Some(hat) => self.hat.insert(hat),
+        let mut hat = match self.hat.take().filter(reusable) {
+            Some(hat) => hat,
             None => {
                 let scale = |k: usize| (strength / face.clusters[k].ridge.max(1e-9 * trace(k))).sqrt();
                 let product = if size == face.len() { inner_product } else { outer_product };
                 let matrix = product(model, face, &(0..face.len()).map(scale).collect::<Vec<_>>())?;
-                self.hat.insert(Hat { key, matrix, uses: 0, eigenvalues: None })
+                Hat { key, matrix, uses: 0, eigenvalues: None }
             }
         };
-        Ok(hat.trace(strength)?.unwrap_or_else(orthogonal))
+        let cost = if hat.eigenvalues.is_none() { 0.1 * (size as f64).powi(3) } else { 0.0 };
+        let found;
+        (found, self.hat) = model.task.runtime.aside(cost, move || (hat.trace(strength), Some(hat)))?;
+        Ok(found?.unwrap_or_else(orthogonal))
     }
 }
 
