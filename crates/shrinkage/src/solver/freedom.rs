@@ -20,7 +20,7 @@ pub(super) struct Freedom {
     idle: usize,
     /// The rows that the coefficients can fit.
     rank: usize,
-    hat: Option<Hat>,
+    hat: Option<Box<Hat>>,
 }
 
 impl Freedom {
@@ -73,13 +73,13 @@ impl Freedom {
         }
         let key = (model.epoch, face.columns().map(|j| model.features[j].index).collect());
         let reusable = |hat: &Hat| hat.key == key && face.clusters.iter().all(|k| k.ridge > 0.0);
-        let mut hat = match self.hat.take().filter(reusable) {
+        let mut hat = match self.hat.take().filter(|hat| reusable(hat)) {
             Some(hat) => hat,
             None => {
                 let scale = |k: usize| (strength / face.clusters[k].ridge.max(1e-9 * trace(k))).sqrt();
                 let product = if size == face.len() { inner_product } else { outer_product };
                 let matrix = product(model, face, &(0..face.len()).map(scale).collect::<Vec<_>>())?;
-                Hat { key, matrix, uses: 0, eigenvalues: None }
+                Box::new(Hat { key, matrix, uses: 0, eigenvalues: None })
             }
         };
         let cost = if hat.eigenvalues.is_none() { 0.1 * (size as f64).powi(3) } else { 0.0 };
