@@ -33,10 +33,10 @@ def _axes(ax: Axes | None) -> Axes:
     return _figure(6.4, 4.0).add_subplot() if ax is None else ax
 
 
-def _colours(labels: Indices, muted: Any) -> list[str]:
+def _colours(labels: Indices, muted: Any, grey: str = GREY) -> list[str]:
     """A colour for each label, cycling over those that are not muted so that neighbours differ."""
     ranks = np.searchsorted(np.unique(labels[~muted]), labels)
-    return [GREY if mute else PALETTE[rank % len(PALETTE)] for rank, mute in zip(ranks, muted)]
+    return [grey if mute else PALETTE[rank % len(PALETTE)] for rank, mute in zip(ranks, muted)]
 
 
 def _strength_axis(ax: Axes, strengths: Floats) -> None:
@@ -152,7 +152,7 @@ def _plot_factor(ax: Any, column: Column, values: Floats, groups: Indices, relat
     )
     ax.axhline(float(relative), color=GREY, linewidth=0.8)
     alone = np.bincount(groups)[groups] == 1
-    ax.scatter(places, values, c=["0.3" if colour == GREY else colour for colour in _colours(groups, alone)], zorder=3)
+    ax.scatter(places, values, c=_colours(groups, alone, grey="0.3"), zorder=3)
     spread = np.ptp(values) or 0.2
     ax.set(
         ylabel="relativity" if relative else "effect", ylim=(values.min() - 0.55 * spread, values.max() + 0.15 * spread)
